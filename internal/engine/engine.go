@@ -1,0 +1,107 @@
+// Package engine is the seam between Riffle's public API and its engines. It
+// knows nothing of SQL: an engine turns a query into a [Plan], and a plan turns
+// a [Seek] into rows with opaque keys.
+package engine
+
+import "context"
+
+// Database is a pool, connection or transaction of one engine.
+type Database interface {
+	// Plan does all the work that a query needs only once.
+	Plan(ctx context.Context, spec Spec) (Plan, error)
+
+	// Snapshot calls fn with a Database whose reads all see one state. On a
+	// transaction, that is the transaction itself.
+	Snapshot(ctx context.Context, fn func(Database) error) error
+}
+
+// Spec is a query as the user gave it.
+type Spec struct {
+	Text       string
+	UniqueBy   []string
+	MaxNesting int
+
+	// Order, if not empty, is the [Plan.Order] of an earlier plan of this
+	// query. The new plan has that same order, or planning fails with
+	// [ErrSchemaChanged].
+	Order string
+}
+
+// Plan is a query with a unique order. It holds no connection and is safe for
+// concurrent use. A method that fails with [ErrSchemaChanged] may succeed on a
+// new plan.
+type Plan interface {
+	// Columns lists what the user selected.
+	Columns() []Column
+
+	// Identity is a digest of the query that ignores layout and comments.
+	Identity() [32]byte
+
+	// Order identifies the resolved order and the encoding of its keys. A key
+	// means something only to a plan with the same Order.
+	Order() string
+
+	// OrderText spells the resolved order for people.
+	OrderText() string
+
+	// Bind checks a caller's arguments and puts them in the sequence that
+	// Fetch and Unpaged expect.
+	Bind(args []any) ([]any, error)
+
+	// Fetch hands the rows of one page to sink, in the direction of travel.
+	Fetch(ctx context.Context, db Database, seek Seek, args []any, sink Sink) (Flags, error)
+
+	// Unpaged reads the whole result with one statement: in the resolved order
+	// if ordered is set, else as close to the user's own text as it can.
+	Unpaged(ctx context.Context, db Database, ordered bool, args []any, each func(Row) error) error
+}
+
+// Column describes one column of a result.
+type Column struct {
+	Name string
+	// Type is the engine's name for the type, in upper case.
+	Type string
+	// Volatile marks a value that may differ each time the row is read.
+	Volatile bool
+}
+
+// Seek asks for up to Limit rows in one direction.
+type Seek struct {
+	From, Until Edge
+	Backward    bool
+	Limit       int
+	// WantBehind asks for [Flags.Behind], which can cost a second statement.
+	WantBehind bool
+}
+
+// Edge is one end of a [Seek]. The zero Edge is the end of the result.
+type Edge struct {
+	Set bool
+	Key []byte
+	// Inclusive admits the row with that key.
+	Inclusive bool
+}
+
+// Flags are the facts about what lies around a page.
+type Flags struct {
+	// Ahead reports that more rows follow the page and precede Seek.Until.
+	Ahead bool
+	// Behind reports that rows precede Seek.From.
+	Behind bool
+}
+
+// Sink receives the rows of a page.
+type Sink interface {
+	// Add is called for each row. Both arguments are valid only during the call.
+	Add(row Row, key []byte) error
+	// Reset discards the rows added so far, because the fetch starts again.
+	Reset()
+}
+
+// Row is the current row of a result.
+type Row interface {
+	// Scan copies the user's columns into dest, by the driver's rules.
+	Scan(dest ...any) error
+	// Values appends the user's columns to dst as plain Go values.
+	Values(dst []any) ([]any, error)
+}

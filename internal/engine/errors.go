@@ -1,0 +1,24 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The conditions that engines report. Package riffle exports and documents them.
+var (
+	ErrStatement     = errors.New("statement cannot be paged")
+	ErrNotUnique     = errors.New("order is not unique")
+	ErrArguments     = errors.New("wrong arguments")
+	ErrLimit         = errors.New("limit exceeded")
+	ErrTimeout       = errors.New("page timed out")
+	ErrSchemaChanged = errors.New("schema changed")
+	ErrUnavailable   = errors.New("database is unreachable")
+	ErrConfig        = errors.New("invalid configuration")
+	ErrCursor        = errors.New("invalid cursor")
+)
+
+// Errorf returns an error that matches kind and explains it.
+func Errorf(kind error, format string, args ...any) error {
+	return fmt.Errorf("%w: %w", kind, fmt.Errorf(format, args...))
+}

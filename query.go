@@ -1,0 +1,172 @@
+package riffle
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// Query is a SELECT with a unique order, whose rows become values of type T.
+// It holds no connection, needs no closing, follows schema changes, and is safe
+// for concurrent use if its [Database] is.
+//
+// Its methods take the statement's arguments by position. Named parameters also
+// take [database/sql.Named] values, or one map from name to value.
+type Query[T any] struct {
+	pager *Pager
+	*prepared[T]
+}
+
+// prepared is the part of a Query that [Query.On] shares.
+type prepared[T any] struct {
+	slot    *planSlot
+	mapRows func([]Column) (scanFunc[T], error)
+	latest  atomic.Pointer[typedPlan[T]]
+}
+
+// typedPlan is a plan together with the way its rows become values.
+type typedPlan[T any] struct {
+	*datedPlan
+	columns []Column
+	scan    scanFunc[T]
+}
+
+// Column describes a selected column.
+type Column struct {
+	Name string
+	// Type is the engine's name for the column's type, in upper case. It is
+	// empty for an expression on SQLite.
+	Type string
+}
+
+// QueryOption configures a [Query].
+type QueryOption func(*querySettings)
+
+type querySettings struct{ uniqueBy []string }
+
+// UniqueBy states that no two rows of the result agree in all these columns. Use
+// it where the catalog cannot prove that, as for a view. A column is named as in
+// ORDER BY: by its output name, or as table.column. If the statement is false, a
+// page that would lose a row fails with [ErrNotUnique].
+func UniqueBy(columns ...string) QueryOption {
+	return func(s *querySettings) { s.uniqueBy = append(s.uniqueBy, columns...) }
+}
+
+// Prepare reads statement, a SELECT without LIMIT or OFFSET, and makes its order
+// unique from the catalog. Plans are cached, so it is fine to call Prepare for
+// each request when the statement is built from dynamic filters.
+//
+// T is a struct or a pointer to one, map[string]any, []any, or for a single
+// column any type that the driver can scan. A struct field takes the column that
+// its `db` tag names, or else the one with its own name, ignoring case and
+// underscores. Every column needs a field.
+func Prepare[T any](ctx context.Context, pager *Pager, statement string, options ...QueryOption) (*Query[T], error) {
+	return prepare(ctx, pager, statement, scannerFor[T], options)
+}
+
+// PrepareFunc is [Prepare] with your own function to read each row.
+func PrepareFunc[T any](ctx context.Context, pager *Pager, statement string, scan func(Row) (T, error), options ...QueryOption) (*Query[T], error) {
+	if scan == nil {
+		return nil, engine.Errorf(ErrConfig, "the scan function is nil")
+	}
+	into := func(row *currentRow, value *T) (err error) {
+		*value, err = scan(row)
+		return err
+	}
+	return prepare(ctx, pager, statement, func([]Column) (scanFunc[T], error) { return into, nil }, options)
+}
+
+func prepare[T any](ctx context.Context, pager *Pager, statement string, mapRows func([]Column) (scanFunc[T], error), options []QueryOption) (*Query[T], error) {
+	if limit := pager.limits.StatementLength; len(statement) > limit {
+		return nil, engine.Errorf(ErrLimit, "the statement has %d bytes and the limit is %d", len(statement), limit)
+	}
+	var s querySettings
+	for _, option := range options {
+		option(&s)
+	}
+	slot := pager.plans.slot(engine.Spec{Text: statement, UniqueBy: s.uniqueBy, MaxNesting: pager.limits.Nesting})
+	q := &Query[T]{pager, &prepared[T]{slot: slot, mapRows: mapRows}}
+	if _, err := q.plan(ctx, slot); err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+// On returns the same query running on db, usually a transaction. db must lead
+// to the same database. Cursors pass freely between the two.
+func (q *Query[T]) On(db Database) *Query[T] {
+	return &Query[T]{q.pager.On(db), q.prepared}
+}
+
+// Snapshot calls fn with the query running in one read-only snapshot, so that
+// concurrent writes do not show. A query already on a transaction stays there.
+func (q *Query[T]) Snapshot(ctx context.Context, fn func(*Query[T]) error) error {
+	return q.pager.db.Snapshot(ctx, func(db engine.Database) error { return fn(q.On(db)) })
+}
+
+// Columns lists the selected columns. Do not change the slice.
+func (q *Query[T]) Columns() []Column { return q.latest.Load().columns }
+
+// Order spells the full order of the pages, with any keys that Riffle added.
+func (q *Query[T]) Order() string { return q.latest.Load().OrderText() }
+
+// plan returns the current plan in slot, ready to scan.
+func (q *Query[T]) plan(ctx context.Context, slot *planSlot) (*typedPlan[T], error) {
+	cached := slot.current.Load()
+	if latest := q.latest.Load(); latest != nil && latest.datedPlan == cached {
+		return latest, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, q.pager.limits.Timeout)
+	defer cancel()
+	plan, err := slot.plan(limited, q.pager.db)
+	if err != nil {
+		return nil, q.pager.explainFailure(ctx, limited, err)
+	}
+	typed := &typedPlan[T]{datedPlan: plan, columns: make([]Column, len(plan.Columns()))}
+	for i, column := range plan.Columns() {
+		typed.columns[i] = Column{column.Name, column.Type}
+	}
+	if typed.scan, err = q.mapRows(typed.columns); err != nil {
+		// The row type may be ahead of a cached plan, or of a pending migration.
+		slot.retire(plan)
+		if plan == cached {
+			return q.plan(ctx, slot)
+		}
+		return nil, err
+	}
+	if slot == q.slot {
+		q.latest.Store(typed)
+	}
+	return typed, nil
+}
+
+// withPlan calls use with a plan that has the given order, or with the current
+// plan if order is empty. If the plan proves stale, it tries once more with a
+// new one.
+func (q *Query[T]) withPlan(ctx context.Context, order string, use func(*planSlot, *typedPlan[T]) error) error {
+	var stale error
+	for range 2 {
+		slot := q.slot
+		plan, err := q.plan(ctx, slot)
+		if err == nil && order != "" && order != plan.Order() {
+			spec := slot.spec
+			spec.Order = order
+			slot = q.pager.plans.slot(spec)
+			plan, err = q.plan(ctx, slot)
+		}
+		if err != nil {
+			if errors.Is(stale, ErrSchemaChanged) {
+				return engine.Errorf(stale, "planning again: %w", err)
+			}
+			return err
+		}
+		// Equal rows under a proven order mean that a unique index has gone.
+		if stale = use(slot, plan); !errors.Is(stale, ErrSchemaChanged) && !errors.Is(stale, ErrNotUnique) {
+			return stale
+		}
+		slot.retire(plan.datedPlan)
+	}
+	return stale
+}

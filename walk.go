@@ -1,0 +1,72 @@
+package riffle
+
+import (
+	"context"
+	"iter"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// walkSize is how many rows [Query.All] and [Query.Backward] read at a time.
+const walkSize = 1000
+
+// All yields every row in order. It reads a page at a time and holds no
+// connection while the loop body runs. An error is the last thing yielded.
+func (q *Query[T]) All(ctx context.Context, args ...any) iter.Seq2[T, error] {
+	return q.walk(ctx, false, args)
+}
+
+// Backward is [Query.All] from the last row to the first.
+func (q *Query[T]) Backward(ctx context.Context, args ...any) iter.Seq2[T, error] {
+	return q.walk(ctx, true, args)
+}
+
+func (q *Query[T]) walk(ctx context.Context, backward bool, args []any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		bound, err := q.latest.Load().Bind(args)
+		seek := engine.Seek{Backward: backward, Limit: min(walkSize, q.pager.limits.MaxPageSize)}
+		var page Page[T]
+		for err == nil {
+			if err = q.fetch(ctx, &page, seek, bound); err != nil {
+				break
+			}
+			for _, row := range page.Rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+			if !page.HasNext && !page.HasPrev {
+				return
+			}
+			last := page.keys.at(page.keys.len() - 1)
+			seek.From = engine.Edge{Set: true, Key: append(seek.From.Key[:0], last...)}
+		}
+		var zero T
+		yield(zero, err)
+	}
+}
+
+// Pages yields the page that req names and then each further page in the same
+// direction: backward for a request with Last or with only Before, else forward.
+// Between two cursors it stops at the end of the range. An error is the last
+// thing yielded.
+func (q *Query[T]) Pages(ctx context.Context, req Request, args ...any) iter.Seq2[*Page[T], error] {
+	return func(yield func(*Page[T], error) bool) {
+		for req := req; ; {
+			page, err := q.Page(ctx, req, args...)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			var more bool
+			if page.backward {
+				req.Before, more = page.Prev, page.HasPrev
+			} else {
+				req.After, more = page.Next, page.HasNext
+			}
+			if !yield(page, nil) || !more {
+				return
+			}
+		}
+	}
+}
