@@ -1,0 +1,61 @@
+version: "2"
+
+run:
+  tests: true
+
+linters:
+  default: none
+  enable:
+    - depguard
+    - errcheck
+    - exhaustive
+    - govet
+    - ineffassign
+    - misspell
+    - staticcheck
+    - unused
+
+  settings:
+    depguard:
+      rules:
+        # Users choose their driver and compile no other. An allow list keeps
+        # out the drivers that we have not heard of too.
+        no-drivers:
+          list-mode: strict
+          files:
+            - "${config-path}/*.go"
+            - "${config-path}/postgres/**"
+            - "${config-path}/mysql/**"
+            - "${config-path}/sqlite/**"
+            - "${config-path}/internal/sql*/**"
+            - "${config-path}/internal/canonical/**"
+            - "${config-path}/internal/cursor/**"
+            - "${config-path}/internal/engine/**"
+            - "!$test"
+          allow:
+            - $gostd
+            - github.com/riffle-db/riffle
+            - github.com/hashicorp/golang-lru/v2
+            - golang.org/x/
+          deny:
+            - pkg: github.com/riffle-db/riffle/pgxriffle
+              desc: it imports pgx
+            - pkg: github.com/riffle-db/riffle/internal/test
+              desc: the test support imports drivers
+    exhaustive:
+      # A default case is a decision about the remaining values.
+      default-signifies-exhaustive: true
+
+  exclusions:
+    presets:
+      # Errors from closing, printing and removing temporary files leave nothing to do.
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  # Show every finding in one run.
+  max-issues-per-linter: 0
+  max-same-issues: 0
