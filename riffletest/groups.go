@@ -1,0 +1,75 @@
+package riffletest
+
+import "github.com/riffle-db/riffle"
+
+var groupCases = []Case{
+	{Name: "by its key", Query: "SELECT genre, count(*) FROM books GROUP BY genre ORDER BY genre DESC"},
+	{Name: "by a nullable key", Query: "SELECT rating, count(*) AS n FROM books GROUP BY rating ORDER BY rating"},
+	{Name: "by part of its key", Query: "SELECT genre, rating, sum(price) AS total FROM books GROUP BY genre, rating ORDER BY rating DESC", TiedOn: "rating"},
+	{Name: "by a count", Query: "SELECT author_id, count(*) AS n FROM books GROUP BY author_id ORDER BY n DESC", TiedOn: "n"},
+	{Name: "by an average", Query: "SELECT author_id FROM books GROUP BY author_id ORDER BY avg(price), author_id"},
+	{Name: "by a key and then an aggregate", Query: "SELECT genre, price FROM books GROUP BY genre, price ORDER BY genre, max(id) DESC"},
+	{Name: "aggregate aliased as its column", Query: "SELECT author_id, sum(price) AS price FROM books GROUP BY author_id ORDER BY price DESC, author_id"},
+	{Name: "unselected key", Query: "SELECT count(*) AS n FROM books GROUP BY genre, price ORDER BY n", TiedOn: "n"},
+	{Name: "no order", Query: "SELECT price, count(*) AS n FROM books GROUP BY price", Oracle: "SELECT price, count(*) AS n FROM books GROUP BY price ORDER BY price"},
+	{Name: "expression", Query: "SELECT price % 5 AS rest, count(*) AS n FROM books GROUP BY price % 5 ORDER BY n", TiedOn: "n"},
+	{Name: "ordinal", Query: "SELECT lower(title) AS word, count(*) AS n FROM books GROUP BY 1 ORDER BY 2 DESC", TiedOn: "n"},
+	{Name: "alias", Query: "SELECT lower(title) AS word, count(*) AS n FROM books GROUP BY word ORDER BY word DESC"},
+	{Name: "HAVING with OR", Query: "SELECT author_id, count(*) AS n FROM books GROUP BY author_id HAVING count(*) > 2 OR min(price) = 5 ORDER BY n, author_id"},
+	{Name: "WHERE and HAVING", Query: "SELECT price FROM books WHERE genre = 'crime' OR id > 3 GROUP BY price HAVING sum(id) > 8 ORDER BY price"},
+	{Name: "over an outer join", Query: `SELECT a.id, a.name, count(b.id) AS n FROM authors a LEFT JOIN books b ON b.author_id = a.id
+		GROUP BY a.id, a.name ORDER BY n DESC, a.name`, TiedOn: "n name"},
+	{Name: "over a view", Query: "SELECT price, count(*) AS n FROM cheap_books GROUP BY price ORDER BY n", TiedOn: "n"},
+	{Name: "single-row aggregate", Query: "SELECT count(*) AS n, max(price) AS top FROM books"},
+	{Name: "single-row aggregate of nothing", Query: "SELECT max(price) AS top FROM cheap_books WHERE price < 0 ORDER BY top"},
+	{Name: "DISTINCT", Query: "SELECT DISTINCT genre, rating FROM books ORDER BY rating DESC", TiedOn: "rating"},
+	{Name: "DISTINCT expression", Query: "SELECT DISTINCT price % 5 AS rest, lower(genre) AS kind FROM books ORDER BY kind, rest DESC"},
+	{Name: "DISTINCT star", Query: "SELECT DISTINCT * FROM cheap_books ORDER BY price", TiedOn: "price"},
+	{Name: "DISTINCT without an order", Query: "SELECT DISTINCT price FROM books", Oracle: "SELECT DISTINCT price FROM books ORDER BY price"},
+	{Name: "DISTINCT over a join", Query: "SELECT DISTINCT a.country, b.genre FROM books b LEFT JOIN authors a ON a.id = b.author_id ORDER BY a.country", TiedOn: "country"},
+	{Name: "DISTINCT with duplicate names", Query: "SELECT DISTINCT a.id, b.id FROM authors a JOIN books b ON b.author_id = a.id ORDER BY a.id DESC, b.id"},
+	{Name: "DISTINCT over groups", Query: "SELECT DISTINCT count(*) AS n FROM books GROUP BY genre, price ORDER BY n"},
+}
+
+var setCases = []Case{
+	{Name: "UNION", Query: "SELECT price, rating FROM books UNION SELECT id, copies FROM stock ORDER BY rating DESC", TiedOn: "rating"},
+	{Name: "UNION by ordinals", Query: "SELECT genre, price FROM books UNION SELECT country, id FROM authors ORDER BY 2 DESC, 1"},
+	{Name: "UNION with NULLs in the second arm", Query: "SELECT id AS n FROM stock UNION SELECT rating FROM books ORDER BY n"},
+	{Name: "UNION with NULLS LAST", Query: "SELECT rating AS n FROM books UNION SELECT id FROM stock ORDER BY n NULLS LAST",
+		Oracle: "SELECT n FROM (SELECT rating AS n FROM books UNION SELECT id FROM stock) u ORDER BY n IS NULL, n"},
+	{Name: "UNION without an order", Query: "SELECT price AS n FROM books UNION SELECT id FROM stock",
+		Oracle: "SELECT price AS n FROM books UNION SELECT id FROM stock ORDER BY n"},
+	{Name: "UNION with duplicate names", Query: "SELECT id, id FROM stock UNION SELECT id, mentor_id FROM authors ORDER BY 2, 1"},
+	{Name: "UNION of groups", Query: "SELECT price, count(*) AS n FROM books GROUP BY price UNION SELECT copies, count(*) FROM stock GROUP BY copies ORDER BY n", TiedOn: "n"},
+	{Name: "UNION under a CTE", Query: "WITH c AS (SELECT price FROM books) SELECT price FROM c UNION SELECT price + 1 FROM c ORDER BY price DESC"},
+	{Name: "UNION in a derived table", Query: "SELECT * FROM (SELECT id, price FROM books UNION SELECT id, copies FROM stock) u ORDER BY id", TiedOn: "id"},
+	{Name: "UNION after UNION ALL", Query: "SELECT price FROM books UNION ALL SELECT copies FROM stock UNION SELECT id FROM authors ORDER BY 1"},
+	{Name: "INTERSECT", Query: "SELECT id FROM books INTERSECT SELECT book_id FROM reviews ORDER BY id DESC"},
+	{Name: "EXCEPT", Query: "SELECT author_id, price FROM books EXCEPT SELECT 1, 20 ORDER BY author_id", TiedOn: "author_id"},
+	{Name: "UNION ALL with tags", Query: "SELECT 'book' AS kind, id, price FROM books UNION ALL SELECT 'stock', id, copies FROM stock ORDER BY id", TiedOn: "id"},
+	{Name: "UNION ALL with numbers as tags", Query: "SELECT id, mentor_id AS v, 1 AS arm FROM authors UNION ALL SELECT id, copies, 2 FROM stock ORDER BY v DESC", TiedOn: "v"},
+	{Name: "UNION ALL stated unique", UniqueBy: []string{"id"}, Query: "SELECT id, price FROM books UNION ALL SELECT id + 100, copies FROM stock ORDER BY price", TiedOn: "price"},
+	{Name: "UNION ALL without tags", Query: "SELECT id FROM books UNION ALL SELECT id FROM stock ORDER BY id", Refused: riffle.ErrNotUnique},
+	{Name: "UNION ALL with equal tags", Query: "SELECT 'x' AS kind, id FROM books UNION ALL SELECT 'x', id FROM stock ORDER BY id", Refused: riffle.ErrNotUnique},
+	{Name: "UNION ALL with tags equal as numbers", Query: "SELECT 1 AS kind, id FROM books UNION ALL SELECT 1.0, id FROM stock ORDER BY id", Refused: riffle.ErrNotUnique},
+	{Name: "UNION ALL with an arm without a key", Query: "SELECT 1 AS kind, id FROM stock UNION ALL SELECT 2, price FROM books ORDER BY id", Refused: riffle.ErrNotUnique},
+	{Name: "UNION ALL after UNION", Query: "SELECT id FROM books UNION SELECT id FROM authors UNION ALL SELECT id FROM stock ORDER BY id", Refused: riffle.ErrNotUnique},
+	{Name: "UNION ALL with tags that differ in case", MayFail: []error{riffle.ErrNotUnique},
+		Query: "SELECT 'x' AS kind, id FROM books UNION ALL SELECT 'X', id FROM stock ORDER BY id", TiedOn: "id"},
+}
+
+var windowCases = []Case{
+	{Name: "row number", Query: "SELECT id, row_number() OVER (ORDER BY price, id) AS n FROM books ORDER BY id"},
+	{Name: "count of everything", Query: "SELECT id, price, count(*) OVER () AS total FROM books WHERE price > 5 ORDER BY price DESC", TiedOn: "price"},
+	{Name: "running sum", Query: "SELECT id, sum(price) OVER (PARTITION BY genre ORDER BY id ROWS UNBOUNDED PRECEDING) AS so_far FROM books ORDER BY genre, id DESC"},
+	{Name: "by a rank", Query: "SELECT id, rank() OVER (ORDER BY price DESC) AS place FROM books ORDER BY place", TiedOn: "place"},
+	{Name: "only in the order", Query: "SELECT id FROM books ORDER BY count(*) OVER (PARTITION BY genre), id"},
+	{Name: "nullable result", Query: "SELECT id, lag(price) OVER (PARTITION BY genre ORDER BY id) AS earlier FROM books ORDER BY earlier DESC", TiedOn: "earlier"},
+	{Name: "named window", Query: "SELECT title, max(price) OVER w AS top FROM books WINDOW w AS (PARTITION BY genre) ORDER BY rating, id"},
+	{Name: "over groups", Query: "SELECT price, sum(count(*)) OVER (ORDER BY price) AS so_far FROM books GROUP BY price ORDER BY price DESC"},
+	{Name: "with a star", Query: "SELECT b.*, dense_rank() OVER (ORDER BY price) AS place FROM books b ORDER BY genre", TiedOn: "genre"},
+	{Name: "with duplicate names", Query: "SELECT a.id, b.id, count(*) OVER () FROM authors a JOIN books b ON b.author_id = a.id ORDER BY a.id, b.id"},
+	{Name: "with DISTINCT", Query: "SELECT DISTINCT genre, count(*) OVER (PARTITION BY genre) AS n FROM books ORDER BY n", TiedOn: "n"},
+	{Name: "in a derived table", Query: `SELECT id, place FROM (SELECT id, row_number() OVER (PARTITION BY genre ORDER BY id) AS place FROM books) d
+		WHERE place <= 2 ORDER BY place`, TiedOn: "place"},
+}

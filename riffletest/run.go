@@ -1,0 +1,51 @@
+package riffletest
+
+import (
+	"os"
+	"testing"
+)
+
+// Run runs the suite. One test starts the test binary again and selects t by
+// name, so whatever leads up to Run must be safe to repeat.
+func Run(t *testing.T, target Target) {
+	t.Helper()
+	if job := os.Getenv(resumeVariable); job != "" {
+		resumeWalk(&fixture{T: t, target: &target}, job)
+		return
+	}
+	f := &fixture{T: t, target: &target, root: t.Name(), slots: make(chan struct{}, testsAtOnce)}
+	f.openDatabase()
+	f.exec(sampleTables)
+
+	for _, topic := range []struct {
+		name string
+		test func(*fixture)
+	}{
+		{"reported faults", testReportedFaults},
+		{"keys", testKeys},
+		{"joins", cases(joinCases)},
+		{"subqueries", cases(subqueryCases)},
+		{"orders", cases(orderCases, nullCases())},
+		{"groups", cases(groupCases)},
+		{"sets", cases(setCases)},
+		{"windows", cases(windowCases)},
+		{"parameters", cases(parameterCases)},
+		{"text", cases(textCases)},
+		{"engine", cases(target.Cases)},
+		{"uniqueness", testUniqueness},
+		{"properties", testProperties},
+		{"navigation", testNavigation},
+		{"iterators", testIterators},
+		{"row types", testRowTypes},
+		{"handles", testHandles},
+		{"bad statements", testBadStatements},
+		{"bad requests", testBadRequests},
+		{"schema changes", testSchemaChanges},
+		{"writes", testConcurrentWrites},
+		{"new process", testNewProcess},
+		{"stopping", testStopping},
+		{"flatness", testFlatness},
+	} {
+		f.run(topic.name, topic.test)
+	}
+}

@@ -1,0 +1,98 @@
+// Package riffletest is the conformance suite that every engine and driver
+// passes. Describe one in a [Target] and hand it to [Run].
+//
+// The main invariant is that a walk through encoded cursors, in either direction
+// and at any page size, equals the engine's own unpaged result.
+//
+// SQL in the suite and in a Target is a template:
+//
+//	{t}        a name private to the test; any word that starts in lower case
+//	{Double}   that field of the target's [Spelling]
+//	{"group"}  a quoted identifier
+//	$1         a positional parameter; each is used once, in order
+//
+// A script is a list of statements, split at every semicolon.
+package riffletest
+
+import "testing"
+
+// Target describes one engine behind one driver.
+type Target struct {
+	// NewDatabase creates an empty database that lasts as long as t, and returns
+	// an address for Connect that also works in another process.
+	NewDatabase func(t *testing.T) string
+	// DatabasePerTest gives each test that writes a database of its own.
+	DatabasePerTest bool
+	// Connect returns a pool of at most size connections, without opening any.
+	Connect func(address string, size int) (Pool, error)
+	// Unreachable returns an address that leads to no database. A server's uses
+	// the password, and hostPort, where a listener hangs up on every caller.
+	Unreachable func(t *testing.T, hostPort, password string) string
+	// Setup is a script to run in each new database.
+	Setup string
+
+	Spelling Spelling
+	Features Feature
+	// Volatile lists expressions whose value changes between statements.
+	Volatile []string
+
+	// Keys and Cases are the engine's own, and run beside the portable ones.
+	Keys  []Key
+	Cases []Case
+
+	// Probe is for an engine that counts nothing itself. It returns a true
+	// condition on column that records each row it sees under the table's name.
+	Probe func(table, column string) string
+	// RowsRead returns a running total of the rows and index entries that the
+	// transaction has read, those of the named table among them.
+	RowsRead func(t *testing.T, tx Handle, table string) int
+	// Running reports whether the engine is at work on a statement that names
+	// the table.
+	Running func(t *testing.T, observer Handle, table string) bool
+}
+
+// Spelling holds the SQL that differs between engines.
+type Spelling struct {
+	// Placeholder spells the nth positional parameter, counting from 1.
+	Placeholder func(n int) string
+	// Quote is the character around a quoted identifier.
+	Quote string
+
+	// Timestamp is a type with microseconds and no zone. Float and Double have
+	// 4 and 8 bytes.
+	Timestamp, Float, Double string
+	// Exact and Folded are collations that heed and ignore letter case.
+	Exact, Folded string
+
+	// Analyze refreshes the statistics of {t}.
+	Analyze string
+	// DropIndex drops the index {ix} of {t}.
+	DropIndex string
+	// AllowNulls and RetypeAsText are scripts that change the column v of {t},
+	// which starts as an int NOT NULL without an index.
+	AllowNulls, RetypeAsText string
+}
+
+// Feature is a set of abilities that not every engine has.
+type Feature uint
+
+const (
+	// FullJoin is FULL OUTER JOIN.
+	FullJoin Feature = 1 << iota
+	// Lateral is JOIN LATERAL.
+	Lateral
+	// PartialIndex is CREATE INDEX with WHERE.
+	PartialIndex
+	// IndexCollation lets an index have another collation than its column.
+	IndexCollation
+	// IndexNulls lets an index declare NULLS FIRST or NULLS LAST.
+	IndexNulls
+	// BackwardDescScan reads a range backwards in an index with a DESC part.
+	BackwardDescScan
+	// RowID gives every table a key, declared or not.
+	RowID
+)
+
+func (t *Target) has(features Feature) bool { return t.Features&features == features }
+
+func (t *Target) lacks(features Feature) bool { return t.Features&features == 0 }
