@@ -17,7 +17,7 @@ func (q *Query[T]) fetch(ctx context.Context, page *Page[T], seek engine.Seek, a
 
 	sink := &pageSink[T]{page: page, expected: min(seek.Limit, 1024)}
 	err := q.withPlan(limited, page.order, func(slot *planSlot, plan *typedPlan[T]) error {
-		sink.Reset()
+		sink.Truncate(0)
 		sink.scan, sink.row.columns = plan.scan, plan.columns
 		flags, err := plan.Fetch(limited, q.pager.db, seek, args, sink)
 		if now := time.Now(); now.Sub(start) > slowPage && now.Sub(plan.made) > planRest {
@@ -60,12 +60,12 @@ func (s *pageSink[T]) Add(row engine.Row, key []byte) error {
 	return nil
 }
 
-func (s *pageSink[T]) Reset() {
+func (s *pageSink[T]) Truncate(n int) {
 	if s.page.Rows == nil {
 		s.page.Rows = []T{}
 	}
-	s.page.Rows = s.page.Rows[:0]
-	s.page.keys.clear()
+	s.page.Rows = s.page.Rows[:n]
+	s.page.keys.truncate(n)
 }
 
 // keyList packs the keys of a page, so that they cost no allocation per row.
@@ -76,7 +76,7 @@ type keyList struct {
 
 func (l *keyList) len() int { return len(l.ends) }
 
-func (l *keyList) clear() { l.bytes, l.ends = l.bytes[:0], l.ends[:0] }
+func (l *keyList) truncate(n int) { l.bytes, l.ends = l.bytes[:l.start(n)], l.ends[:n] }
 
 func (l *keyList) reserve(keys, bytesEach int) {
 	l.bytes, l.ends = slices.Grow(l.bytes, keys*bytesEach), slices.Grow(l.ends, keys)
@@ -87,9 +87,11 @@ func (l *keyList) add(key []byte) {
 	l.ends = append(l.ends, len(l.bytes))
 }
 
-func (l *keyList) at(i int) []byte {
+func (l *keyList) at(i int) []byte { return l.bytes[l.start(i):l.ends[i]] }
+
+func (l *keyList) start(i int) int {
 	if i == 0 {
-		return l.bytes[:l.ends[0]]
+		return 0
 	}
-	return l.bytes[l.ends[i-1]:l.ends[i]]
+	return l.ends[i-1]
 }

@@ -3,6 +3,7 @@ package riffle
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"slices"
 	"time"
@@ -16,6 +17,16 @@ import (
 // pgxriffle.From.
 type Database interface {
 	engine.Database
+}
+
+// Pool is a [Database] over a [database/sql.DB]. Pass what its methods return to
+// [Query.On], [Pager.On] or [New].
+type Pool interface {
+	Database
+	// Tx returns the Database for a transaction of this pool.
+	Tx(tx *sql.Tx) Database
+	// Conn returns the Database for a connection of this pool.
+	Conn(conn *sql.Conn) Database
 }
 
 // Pager holds what the queries on one database share: cursor keys, limits and

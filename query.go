@@ -147,7 +147,7 @@ func (q *Query[T]) plan(ctx context.Context, slot *planSlot) (*typedPlan[T], err
 // new one.
 func (q *Query[T]) withPlan(ctx context.Context, order string, use func(*planSlot, *typedPlan[T]) error) error {
 	var stale error
-	for range 2 {
+	for {
 		slot := q.slot
 		plan, err := q.plan(ctx, slot)
 		if err == nil && order != "" && order != plan.Order() {
@@ -157,16 +157,20 @@ func (q *Query[T]) withPlan(ctx context.Context, order string, use func(*planSlo
 			plan, err = q.plan(ctx, slot)
 		}
 		if err != nil {
-			if errors.Is(stale, ErrSchemaChanged) {
-				return engine.Errorf(stale, "planning again: %w", err)
+			if stale != nil && !errors.Is(err, ErrSchemaChanged) {
+				return engine.Errorf(ErrSchemaChanged, "%w (after: %w)", err, stale)
 			}
 			return err
 		}
-		// Equal rows under a proven order mean that a unique index has gone.
-		if stale = use(slot, plan); !errors.Is(stale, ErrSchemaChanged) && !errors.Is(stale, ErrNotUnique) {
-			return stale
+		err = use(slot, plan)
+		suspect, ok := errors.AsType[engine.Suspect](err)
+		if !ok {
+			return err
 		}
+		if stale != nil {
+			return suspect.Err
+		}
+		stale = suspect.Err
 		slot.retire(plan.datedPlan)
 	}
-	return stale
 }

@@ -114,7 +114,8 @@ func verify(ctx context.Context, q *Query[uint64], size int, progress func(done,
 	return nil
 }
 
-// unpaged returns the digests of the whole result. No time limit applies.
+// unpaged returns the digests of the whole result: in the full order, or as the
+// user's own text gives them. No time limit applies.
 func unpaged(ctx context.Context, q *Query[uint64], ordered bool, args []any) ([]uint64, error) {
 	plan, err := q.plan(ctx, q.slot)
 	if err != nil {
@@ -123,14 +124,27 @@ func unpaged(ctx context.Context, q *Query[uint64], ordered bool, args []any) ([
 	if args, err = plan.Bind(args); err != nil {
 		return nil, err
 	}
-	var digests []uint64
-	current := currentRow{columns: plan.columns}
-	err = plan.Unpaged(ctx, q.pager.db, ordered, args, func(row engine.Row) error {
-		current.Row, digests = row, append(digests, 0)
-		return plan.scan(&current, &digests[len(digests)-1])
-	})
-	return digests, q.pager.explainFailure(ctx, ctx, err)
+	sink := &digestSink{scan: plan.scan, row: currentRow{columns: plan.columns}}
+	if ordered {
+		_, err = plan.Fetch(ctx, q.pager.db, engine.Seek{Limit: engine.NoLimit}, args, sink)
+	} else {
+		err = plan.Unpaged(ctx, q.pager.db, args, sink)
+	}
+	return sink.digests, q.pager.explainFailure(ctx, ctx, err)
 }
+
+type digestSink struct {
+	scan    scanFunc[uint64]
+	row     currentRow
+	digests []uint64
+}
+
+func (s *digestSink) Add(row engine.Row, _ []byte) error {
+	s.row.Row, s.digests = row, append(s.digests, 0)
+	return s.scan(&s.row, &s.digests[len(s.digests)-1])
+}
+
+func (s *digestSink) Truncate(n int) { s.digests = s.digests[:n] }
 
 // compareWalk describes how got departs from want.
 func compareWalk(got, want []uint64) []string {

@@ -28,8 +28,7 @@ type Spec struct {
 }
 
 // Plan is a query with a unique order. It holds no connection and is safe for
-// concurrent use. A method that fails with [ErrSchemaChanged] may succeed on a
-// new plan.
+// concurrent use. A fetch that fails with a [Suspect] may succeed on a new plan.
 type Plan interface {
 	// Columns lists what the user selected.
 	Columns() []Column
@@ -51,9 +50,9 @@ type Plan interface {
 	// Fetch hands the rows of one page to sink, in the direction of travel.
 	Fetch(ctx context.Context, db Database, seek Seek, args []any, sink Sink) (Flags, error)
 
-	// Unpaged reads the whole result with one statement: in the resolved order
-	// if ordered is set, else as close to the user's own text as it can.
-	Unpaged(ctx context.Context, db Database, ordered bool, args []any, each func(Row) error) error
+	// Unpaged hands sink the whole result of the user's own text, in any order
+	// and without keys.
+	Unpaged(ctx context.Context, db Database, args []any, sink Sink) error
 }
 
 // Column describes one column of a result.
@@ -73,6 +72,9 @@ type Seek struct {
 	// WantBehind asks for [Flags.Behind], which can cost a second statement.
 	WantBehind bool
 }
+
+// NoLimit is the Limit of a [Seek] that reads to the end.
+const NoLimit = -1
 
 // Edge is one end of a [Seek]. The zero Edge is the end of the result.
 type Edge struct {
@@ -94,8 +96,8 @@ type Flags struct {
 type Sink interface {
 	// Add is called for each row. Both arguments are valid only during the call.
 	Add(row Row, key []byte) error
-	// Reset discards the rows added so far, because the fetch starts again.
-	Reset()
+	// Truncate discards all but the first n rows, because the fetch goes back.
+	Truncate(n int)
 }
 
 // Row is the current row of a result.

@@ -22,3 +22,15 @@ var (
 func Errorf(kind error, format string, args ...any) error {
 	return fmt.Errorf("%w: %w", kind, fmt.Errorf(format, args...))
 }
+
+// Suspect marks a failure that a change of schema could explain.
+type Suspect struct{ Err error }
+
+func (s Suspect) Error() string { return s.Err.Error() }
+
+func (s Suspect) Unwrap() error { return s.Err }
+
+// Stale returns the failure of a plan that no longer fits the schema.
+func Stale(format string, args ...any) error {
+	return Suspect{Errorf(ErrSchemaChanged, format, args...)}
+}

@@ -1,0 +1,77 @@
+// Package pgdialect is what Riffle knows of PostgreSQL. Packages postgres and
+// pgxriffle put it behind their drivers.
+package pgdialect
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// Engine implements [sqlengine.Engine].
+type Engine struct{}
+
+type dialect struct {
+	traits  sqlengine.Traits
+	version int
+	// exactTimes means that the driver reads dates and timestamps without loss.
+	exactTimes bool
+}
+
+// Dialect implements [sqlengine.Engine].
+func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
+	d := &dialect{traits: sqlengine.Traits{
+		Syntax: sqltext.Syntax{
+			NameQuotes: `"`, PrefixedStrings: true, NestedComments: true, ReturnEndsComment: true, FoldsToLower: true,
+			Numbered: "$", Named: ":@",
+		},
+		NullsLargest: true,
+		HasGrouping:  true,
+	}}
+	err := s.Each("SELECT current_setting('server_version_num')::int, current_setting('standard_conforming_strings') = 'off'",
+		nil, []any{&d.version, &d.traits.Backslashes}, nil)
+	if err != nil {
+		return nil, err
+	}
+	// A driver that fails here has failed on its own side, so a transaction is unharmed.
+	values, err := s.First("SELECT '12024-07-03 04:05:06.000007'::timestamp, '0044-03-15 BC'::date", 2)
+	d.exactTimes = err == nil &&
+		values[0].Time.Equal(time.Date(12024, 7, 3, 4, 5, 6, 7000, time.UTC)) && values[0].Time.Hour() == 4 &&
+		values[1].Time.Equal(time.Date(-43, 3, 15, 0, 0, 0, 0, time.UTC))
+	return d, nil
+}
+
+// Classify implements [sqlengine.Engine].
+func (Engine) Classify(err error) error {
+	coded, ok := errors.AsType[interface {
+		error
+		SQLState() string
+	}](err)
+	if !ok {
+		if strings.Contains(err.Error(), "failed to encode args") {
+			return engine.ErrArguments
+		}
+		return nil
+	}
+	in := func(classes ...string) bool {
+		return slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(coded.SQLState(), class) })
+	}
+	switch {
+	case in("08", "28", "3D", "53300", "57P") && !in("08P01"):
+		return engine.ErrUnavailable
+	case in("42", "0A", "3F") && !in("42501"):
+		return engine.ErrStatement
+	case in("22P02", "22007"): // text that is not of a parameter's type
+		return engine.ErrArguments
+	}
+	return nil
+}
+
+func (d *dialect) Traits() *sqlengine.Traits { return &d.traits }
+
+func (*dialect) IsBinary(typeName string) bool { return typeName == "BYTEA" }

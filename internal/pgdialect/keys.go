@@ -1,0 +1,153 @@
+package pgdialect
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// keyType is a key's type with any domains taken off.
+type keyType struct {
+	// builtin is the name of a type in pg_catalog, and sql the name of any.
+	builtin, sql string
+	kind         string // pg_type.typtype
+	viaDomain    bool
+	// operators is the schema of its comparisons, if that is not on the search path.
+	operators string
+}
+
+// typesQuery takes the list of pg_typeof calls and the probe.
+const typesQuery = `
+	WITH RECURSIVE riffle_types(n, id, depth) AS (
+		SELECT n, id, 0 FROM unnest((SELECT ARRAY[%s] FROM (SELECT) AS one LEFT JOIN (%s) AS probe ON true)) WITH ORDINALITY AS k(id, n)
+		UNION ALL
+		SELECT n, t.typbasetype, depth + 1 FROM riffle_types JOIN pg_catalog.pg_type t ON t.oid = id AND t.typtype = 'd')
+	SELECT CASE WHEN t.typnamespace = 11 THEN t.typname::text ELSE '' END, format('%%s.%%I', t.typnamespace::regnamespace, t.typname),
+		t.typtype::text, depth > 0, coalesce((
+			SELECT o.opcnamespace::regnamespace::text FROM pg_catalog.pg_opclass o
+			WHERE o.opcintype = t.oid AND o.opcmethod = 403 AND o.opcdefault AND NOT pg_opclass_is_visible(o.oid)), '')
+	FROM riffle_types JOIN pg_catalog.pg_type t ON t.oid = id AND t.typtype <> 'd' ORDER BY n`
+
+func (d *dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe string, args []any) error {
+	calls := make([]string, len(keys))
+	for i := range keys {
+		calls[i] = "pg_typeof(probe." + sqlengine.KeyAlias(i) + ")::oid"
+	}
+	var types []keyType
+	var t keyType
+	err := s.Each(fmt.Sprintf(typesQuery, strings.Join(calls, ", "), probe), args,
+		[]any{&t.builtin, &t.sql, &t.kind, &t.viaDomain, &t.operators}, func() { types = append(types, t) })
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if types[i].kind == "p" {
+			return engine.Errorf(engine.ErrStatement, "the sort key %s is of the type %s, which cannot be read back; sort by its parts", key.Label, types[i].builtin)
+		}
+		key.Codec = d.codec(key.SQL, types[i])
+	}
+	return nil
+}
+
+// codec reads a key from its own column where every driver gives that exactly,
+// and otherwise in a form that no session setting affects. Parameters get no
+// cast, so that the server gives them the key's own type and collation.
+func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
+	send := "pg_catalog." + t.builtin + "_send(" + key + ")"
+	switch t.builtin {
+	case "int2", "int4", "int8":
+		return sqlengine.Codec{Name: "integer", Store: sqlengine.Expect(sqlengine.Int)}
+	case "bool":
+		return sqlengine.Codec{Name: "bool", Store: sqlengine.Expect(sqlengine.Int), Bind: func(v *sqlengine.Value) any { return v.Num != 0 }}
+	case "text", "varchar", "bpchar", "name":
+		return sqlengine.Codec{Name: "text", Store: sqlengine.Expect(sqlengine.Text)}
+	case "bytea":
+		return sqlengine.Codec{Name: "bytes", Store: sqlengine.Expect(sqlengine.Bytes)}
+	case "uuid":
+		return sqlengine.Codec{Name: "uuid", Store: storeUUID, Bind: func(v *sqlengine.Value) any { return hex.EncodeToString(v.Bytes) }}
+	case "float4", "float8":
+		return floatCodec(key, t.builtin)
+	case "interval":
+		return sqlengine.Codec{Name: "interval", Read: send, Splits: true, Store: storeInterval}
+	case "date", "timestamp", "timestamptz":
+		codec := timeCodec(t.builtin)
+		if !d.exactTimes {
+			codec.Read = send
+		}
+		return codec
+	}
+	codec := sqlengine.Codec{Name: cmp.Or(t.builtin, "text"), Read: key + "::text", Splits: true, Store: sqlengine.Expect(sqlengine.Text)}
+	switch {
+	case t.kind == "e" && t.viaDomain:
+		// A domain over an enum sorts, but has no comparison operators.
+		codec.Sort = key + "::" + t.sql
+	case t.kind == "c":
+		// A row's parameter has no type of its own, and IS NULL looks at its fields.
+		codec.IsNull, codec.NotNull = key+" IS NOT DISTINCT FROM NULL", key+" IS DISTINCT FROM NULL"
+		codec.Compare = func(op sqlengine.Op, param string, _ int) string {
+			return fmt.Sprintf("%s %s %s::text::%s", key, op, param, t.sql)
+		}
+	case t.operators != "":
+		// The bare operator would be that of another type, as text's is for citext.
+		codec.Compare = func(op sqlengine.Op, param string, _ int) string {
+			return fmt.Sprintf("%s OPERATOR(%s.%s) %s", key, t.operators, op, param)
+		}
+	}
+	return codec
+}
+
+// storeUUID takes the 16 bytes or the usual text.
+func storeUUID(v *sqlengine.Value) error {
+	if v.Kind == sqlengine.Bytes && len(v.Bytes) == 16 {
+		return nil
+	}
+	if v.Len() != 36 {
+		return v.Unexpected()
+	}
+	var buffer [36]byte
+	text := append(append(buffer[:0], v.Text...), v.Bytes...)
+	digits := text[:0]
+	for _, c := range text {
+		if c != '-' {
+			digits = append(digits, c)
+		}
+	}
+	if len(digits) != 32 {
+		return v.Unexpected()
+	}
+	if _, err := hex.Decode(v.Scratch[:], digits); err != nil {
+		return v.Unexpected()
+	}
+	v.Kind, v.Text, v.Bytes = sqlengine.Bytes, "", v.Scratch[:]
+	return nil
+}
+
+// floatCodec reads the bits, since the text depends on extra_float_digits.
+func floatCodec(key, name string) sqlengine.Codec {
+	bits := 64
+	if name == "float4" {
+		bits = 32
+	}
+	return sqlengine.Codec{
+		Name: name, Read: "pg_catalog." + name + "send(" + key + ")", Splits: true,
+		Store: func(v *sqlengine.Value) error {
+			switch {
+			case len(v.Bytes)*8 != bits:
+				return v.Unexpected()
+			case bits == 32:
+				v.SetFloat(float64(math.Float32frombits(binary.BigEndian.Uint32(v.Bytes))))
+			default:
+				v.SetFloat(math.Float64frombits(binary.BigEndian.Uint64(v.Bytes)))
+			}
+			return nil
+		},
+		Bind: func(v *sqlengine.Value) any { return strconv.FormatFloat(v.Float(), 'g', -1, bits) },
+	}
+}

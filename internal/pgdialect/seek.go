@@ -1,0 +1,59 @@
+package pgdialect
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// version17 folds IS NULL on a NOT NULL column, and keeps index order under an IN
+// list on any column of the index.
+const version17 = 170000
+
+// Spell writes a row comparison where one range will do, and otherwise a branch
+// for each range, ordered and limited on its own. The limit is a literal so that
+// a prepared statement can settle on its generic plan.
+func (d *dialect) Spell(draft *sqlengine.Draft) string {
+	style := sqlengine.RangeStyle{RowValues: true}
+	if draft.Index != nil && d.version >= version17 {
+		// With a plain equality the key drops out of the order, and the planner
+		// may then walk an index on the remaining keys alone and filter.
+		style.Tie = func(key *sqlengine.Key, param string) string {
+			return fmt.Sprintf("%s IN (%[2]s, %[2]s)", key.Sort(), param)
+		}
+	}
+	ranges := draft.Ranges(style)
+	tail := draft.OrderBy() + draft.LimitClause()
+	// Drivers cache statements by their text, and the server refuses to run a
+	// cached one whose result has changed.
+	version := " /* riffle " + draft.Version + " */"
+	if len(ranges) == 1 {
+		return draft.Lead + draft.With + draft.Select(draft.Hints, "", ranges[0], draft.Guard) + tail + version
+	}
+	for i, condition := range ranges {
+		ranges[i] = "(" + draft.Select(draft.Hints, "", condition) + tail + ")"
+	}
+	page := "SELECT * FROM (" + strings.Join(ranges, " UNION ALL ") + ") AS riffle_page"
+	if draft.Guard != "" {
+		page += " WHERE " + draft.Guard
+	}
+	return draft.Lead + draft.WithInlined + page + tail + version
+}
+
+func (d *dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {
+	if d.version >= version17 {
+		return sqlengine.NoNulls(&d.traits.Syntax, name, columns)
+	}
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = literal(column.Name)
+	}
+	return fmt.Sprintf("NOT EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = %s::regclass AND attname IN (%s) AND NOT attnotnull)",
+		literal(name), strings.Join(names, ", "))
+}
+
+// literal quotes text under either setting of standard_conforming_strings.
+func literal(text string) string {
+	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
+}

@@ -1,0 +1,192 @@
+// Package sqldb runs Riffle's statements through database/sql.
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// Runner is an engine's way to run a statement, built from the methods of [Conn].
+type Runner func(ctx context.Context, c *Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error
+
+// Config is what an engine needs of database/sql.
+type Config struct {
+	Engine sqlengine.Engine
+	Run    Runner
+	// Isolation is the level at which a transaction reads from one snapshot.
+	Isolation sql.IsolationLevel
+}
+
+// Conn is a pool, or one of its connections or transactions.
+type Conn struct {
+	config *Config
+	pool   *sql.DB
+	shared *stmtCache
+
+	// on is the pool, a *sql.Conn or a *sql.Tx.
+	on interface {
+		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+		PrepareContext(context.Context, string) (*sql.Stmt, error)
+		ExecContext(context.Context, string, ...any) (sql.Result, error)
+	}
+	// own holds the statements of a transaction, which closes them when it ends.
+	own *stmtCache
+}
+
+// pool implements [riffle.Pool].
+type pool struct {
+	*sqlengine.Database
+	conn *Conn
+}
+
+// NewPool returns db as a [riffle.Pool].
+func NewPool(db *sql.DB, config Config) riffle.Pool {
+	if db == nil {
+		return nil
+	}
+	conn := &Conn{config: &config, pool: db, shared: newStmtCache(), on: db}
+	conn.shared.closeWith(conn.config)
+	return pool{conn.database(), conn}
+}
+
+func (p pool) Tx(tx *sql.Tx) riffle.Database { return p.conn.inTx(tx).database() }
+
+func (p pool) Conn(conn *sql.Conn) riffle.Database { return p.conn.onConn(conn).database() }
+
+func (c *Conn) database() *sqlengine.Database { return sqlengine.NewDatabase(c.config.Engine, c) }
+
+func (c *Conn) inTx(tx *sql.Tx) *Conn {
+	return &Conn{config: c.config, pool: c.pool, shared: c.shared, on: tx, own: newStmtCache()}
+}
+
+func (c *Conn) onConn(conn *sql.Conn) *Conn {
+	return &Conn{config: c.config, pool: c.pool, shared: c.shared, on: conn}
+}
+
+// Query implements [sqlengine.Conn].
+func (c *Conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
+	return c.config.Run(ctx, c, stmt, args, read)
+}
+
+// Snapshot implements [sqlengine.Conn].
+func (c *Conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
+	beginner, ok := c.on.(interface {
+		BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+	})
+	if !ok {
+		return fn(c)
+	}
+	tx, err := beginner.BeginTx(ctx, &sql.TxOptions{Isolation: c.config.Isolation, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it has only read
+	return fn(c.inTx(tx))
+}
+
+// Pool returns the pool that c belongs to.
+func (c *Conn) Pool() *Conn {
+	return &Conn{config: c.config, pool: c.pool, shared: c.shared, on: c.pool}
+}
+
+// Pin calls fn with a Conn that keeps to one connection.
+func (c *Conn) Pin(ctx context.Context, fn func(*Conn) error) error {
+	if _, isPool := c.on.(*sql.DB); !isPool {
+		return fn(c)
+	}
+	conn, err := c.pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close() //nolint:errcheck // fails only if the pool has already dropped it
+	return fn(c.onConn(conn))
+}
+
+// Exec runs a statement that returns no rows.
+func (c *Conn) Exec(ctx context.Context, text string) error {
+	_, err := c.on.ExecContext(ctx, text)
+	return err
+}
+
+// Direct runs text and leaves it to the driver whether to prepare it.
+func (c *Conn) Direct(ctx context.Context, text string, args []any, read func(sqlengine.Rows) error) error {
+	result, err := c.on.QueryContext(ctx, text, args...)
+	return consume(result, err, read)
+}
+
+// Once prepares text, runs it and closes it.
+func (c *Conn) Once(ctx context.Context, text string, args []any, read func(sqlengine.Rows) error) error {
+	stmt, err := c.on.PrepareContext(ctx, text)
+	if err != nil {
+		return err
+	}
+	defer stmt.Close() //nolint:errcheck // the result stands either way
+	result, err := stmt.QueryContext(ctx, args...)
+	return consume(result, err, read)
+}
+
+// Prepared runs the statement kept under key, preparing spell(key) if there is none.
+func (c *Conn) Prepared(ctx context.Context, key string, spell func(string) string, args []any, read func(sqlengine.Rows) error) error {
+	cache := c.shared
+	switch c.on.(type) {
+	case *sql.Conn:
+		// Nothing would close a statement kept for a connection that is handed back.
+		return c.Once(ctx, spell(key), args, read)
+	case *sql.Tx:
+		cache = c.own
+	}
+	kept := cache.acquire(key)
+	if kept == nil {
+		stmt, err := c.prepare(ctx, key, spell)
+		if err != nil {
+			return err
+		}
+		kept = cache.add(key, stmt)
+	}
+	defer kept.release()
+	result, err := kept.QueryContext(ctx, args...)
+	return consume(result, err, read)
+}
+
+// prepare never takes a second connection for a transaction, as the pool may have none.
+func (c *Conn) prepare(ctx context.Context, key string, spell func(string) string) (*sql.Stmt, error) {
+	if tx, ok := c.on.(*sql.Tx); ok {
+		if pooled := c.shared.acquire(key); pooled != nil {
+			defer pooled.release()
+			stmt := tx.StmtContext(ctx, pooled.Stmt)
+			return stmt, ctx.Err()
+		}
+	}
+	return c.on.PrepareContext(ctx, spell(key))
+}
+
+// consume hands a result to read, and closes it.
+func consume(result *sql.Rows, err error, read func(sqlengine.Rows) error) error {
+	if err != nil {
+		return explainArguments(err)
+	}
+	r := newRows(result)
+	defer r.release()
+	err = read(r)
+	// A result that broke off explains whatever read made of it.
+	if broken := result.Err(); broken != nil {
+		return broken
+	}
+	if err != nil {
+		return err
+	}
+	return result.Close()
+}
+
+// explainArguments types the error with which database/sql turns down a value.
+func explainArguments(err error) error {
+	if strings.HasPrefix(err.Error(), "sql: converting argument") {
+		return engine.Errorf(engine.ErrArguments, "%w", err)
+	}
+	return err
+}

@@ -1,0 +1,268 @@
+package sqlengine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// run is the state of one fetch. Runs are pooled by their plan.
+type run struct {
+	*plan
+	ctx  context.Context
+	db   *Database
+	args []any
+
+	seek engine.Seek
+	sink engine.Sink
+	variant
+	progress
+	// careful has the database say which row is at seek.From.
+	careful bool
+
+	// Room for one value for each key; values has two more, for the flags.
+	fromValues, untilValues, farValues, values []Value
+	peeked                                     []int
+	key, lastKey, farKey                       []byte
+	lengths                                    []int
+	bound                                      []any
+	row                                        row
+}
+
+// progress is how far a scan has come.
+type progress struct {
+	// seen counts the rows that statements returned, and added those in the page.
+	seen, added int
+	// passedFrom means that the row at seek.From exists and was left out.
+	passedFrom bool
+	// ahead means that a row follows the page; done, that none is needed.
+	ahead, done bool
+}
+
+// errAgain abandons a scan that has learned how it should have been made.
+var errAgain = errors.New("scan again")
+
+func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run, error) {
+	holder, ok := db.(interface{ self() *Database })
+	if !ok || holder.self().engine != p.engine {
+		return nil, engine.Errorf(engine.ErrConfig, "the query was prepared for another engine")
+	}
+	r, _ := p.runs.Get().(*run)
+	if r == nil {
+		n := len(p.keys)
+		r = &run{plan: p, fromValues: make([]Value, n), untilValues: make([]Value, n), farValues: make([]Value, n), values: make([]Value, n+2), lengths: make([]int, n)}
+		r.row.isBinary = p.isBinary
+	}
+	r.ctx, r.db, r.args, r.careful = ctx, holder.self(), args, !p.proven
+	return r, nil
+}
+
+func (r *run) release() {
+	clear(r.bound)
+	r.ctx, r.db, r.args, r.sink, r.row.rows = nil, nil, nil, nil, nil
+	r.runs.Put(r)
+}
+
+func (p *plan) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, args []any, sink engine.Sink) (engine.Flags, error) {
+	r, err := p.newRun(ctx, db, args)
+	if err != nil {
+		return engine.Flags{}, err
+	}
+	defer r.release()
+	if err := r.scan(seek, sink); err != nil {
+		return engine.Flags{}, err
+	}
+	flags := engine.Flags{Ahead: r.ahead, Behind: r.passedFrom}
+	if seek.WantBehind && seek.From.Set && !flags.Behind {
+		seek.From.Inclusive = !seek.From.Inclusive
+		err = r.scan(engine.Seek{From: seek.From, Backward: !seek.Backward}, nil)
+		flags.Behind = r.ahead
+	}
+	return flags, err
+}
+
+// scan reads one seek into sink.
+func (r *run) scan(seek engine.Seek, sink engine.Sink) error {
+	r.seek, r.sink = seek, sink
+	if seek.From.Set {
+		if err := decodeKey(seek.From.Key, r.fromValues); err != nil {
+			return err
+		}
+	}
+	if seek.Until.Set {
+		if err := decodeKey(seek.Until.Key, r.untilValues); err != nil {
+			return err
+		}
+	}
+	for {
+		r.rewind(progress{})
+		if err := r.scanSegments(); !errors.Is(err, errAgain) {
+			return err
+		}
+	}
+}
+
+func (r *run) rewind(to progress) {
+	if r.progress = to; r.sink != nil {
+		r.sink.Truncate(to.added)
+	}
+}
+
+// scanSegments runs one statement, or one for the first key's NULLs and one for
+// its values where no single scan of the index has them in the right order.
+func (r *run) scanSegments() error {
+	seek := &r.seek
+	r.variant = variant{backward: seek.Backward, sortWidth: int(r.width.Load()), seeks: seek.From.Set, flagsUntil: seek.Until.Set}
+	if seek.Limit != engine.NoLimit {
+		r.limit = seek.Limit + 1
+	}
+	if seek.From.Set {
+		r.from = r.fromValues
+		if !seek.From.Inclusive {
+			r.flagsFrom, r.limit = r.careful, r.limit+min(r.limit, 1)
+		}
+	}
+	if seek.Until.Set {
+		r.until = r.untilValues
+	}
+	if !r.accessFor(seek.Backward).split {
+		return r.scanSegment()
+	}
+	first, second := valuesOnly, nullsOnly
+	if r.keys[0].NullsFirst != seek.Backward {
+		first, second = second, first
+	}
+	if !seek.From.Set || (r.from[0].Kind == Null) == (first == nullsOnly) {
+		r.segment = first
+		if err := r.scanSegment(); err != nil || r.done {
+			return err
+		}
+		r.seeks, r.from, r.flagsFrom = false, nil, false
+	}
+	r.segment = second
+	return r.scanSegment()
+}
+
+func (r *run) scanSegment() error {
+	start := r.progress
+	if r.accessFor(r.backward).scout && r.limit > 0 && (r.seeks || r.segment != wholeKey) {
+		if err := r.scout(); err != nil || r.done {
+			return err
+		}
+		r.rewind(start)
+	}
+	stmt := r.statement(&r.variant)
+	if err := r.query(stmt, r.readPage); err != nil || r.seen > start.seen || !stmt.guarded {
+		return err
+	}
+	return r.checkGuard()
+}
+
+// scout serves an engine that would sort the whole rest of the result rather
+// than read a range of this index backward. Asked for an order on the leading key
+// alone, it does read backward, and the last row that it finds bounds the real
+// statement. Nothing rests on the order of those rows: a bound that proves too
+// near leaves the scan not done, and the caller reads without one.
+func (r *run) scout() error {
+	scouting := r.variant
+	scouting.scouts, scouting.flagsFrom, scouting.flagsUntil, scouting.until = true, false, false, nil
+	found := 0
+	err := r.query(r.statement(&scouting), func(rows Rows) error {
+		if err := r.checkColumns(rows, 0); err != nil {
+			return err
+		}
+		for found = 0; rows.Next(); found++ {
+			if err := r.readKey(rows, r.readColumns); err != nil {
+				return err
+			}
+			r.farKey = append(r.farKey[:0], r.key...)
+		}
+		return nil
+	})
+	if err != nil || found < r.limit {
+		return err
+	}
+	if err := decodeKey(r.farKey, r.farValues); err != nil {
+		return err
+	}
+	r.far = r.farValues
+	err = r.query(r.statement(&r.variant), r.readPage)
+	r.far = nil
+	return err
+}
+
+// query runs stmt with the arguments that it names.
+func (r *run) query(stmt *pageStatement, read func(Rows) error) error {
+	r.bound = r.bound[:0]
+	for i, arg := range stmt.args {
+		if first := stmt.firstUse[i]; first < i {
+			r.bound = append(r.bound, r.bound[first])
+		} else {
+			r.bound = append(r.bound, r.argument(arg))
+		}
+	}
+	start := r.progress
+	var readErr error
+	err := r.db.conn.Query(r.ctx, &stmt.Statement, r.bound, func(rows Rows) error {
+		r.rewind(start)
+		readErr = read(rows)
+		return readErr
+	})
+	if readErr != nil && errors.Is(err, readErr) {
+		return err
+	}
+	switch kind := r.db.classify(r.ctx, err); {
+	case kind == nil:
+		return err
+	case errors.Is(kind, engine.ErrStatement):
+		return engine.Suspect{Err: err}
+	case errors.Is(kind, engine.ErrArguments):
+		return engine.Suspect{Err: engine.Errorf(kind, "%w", err)}
+	default:
+		return engine.Errorf(kind, "%w", err)
+	}
+}
+
+func (r *run) argument(n int) any {
+	if n < len(r.args) {
+		return r.args[n]
+	}
+	n -= len(r.args)
+	i := n % len(r.keys)
+	value := &[...][]Value{r.fromValues, r.untilValues, r.farValues}[n/len(r.keys)][i]
+	if bind := r.keys[i].Codec.Bind; bind != nil {
+		return bind(value)
+	}
+	return value.Any()
+}
+
+// checkGuard tells whether a statement found nothing because its guard failed.
+func (r *run) checkGuard() error {
+	holds := false
+	err := r.query(r.guardCheck, func(rows Rows) error {
+		holds = rows.Next()
+		return nil
+	})
+	if err == nil && !holds {
+		return engine.Stale("the definition of a sort key has changed")
+	}
+	return err
+}
+
+func (p *plan) Unpaged(ctx context.Context, db engine.Database, args []any, sink engine.Sink) error {
+	r, err := p.newRun(ctx, db, args)
+	if err != nil {
+		return err
+	}
+	defer r.release()
+	r.sink, r.progress = sink, progress{}
+	return r.query(p.newStatement(p.unpaged, false), func(rows Rows) error {
+		for r.row.rows = rows; rows.Next(); {
+			if err := sink.Add(&r.row, nil); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,245 @@
+package sqlengine
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// plan implements [engine.Plan].
+type plan struct {
+	engine  Engine
+	dialect Dialect
+	traits  *Traits
+
+	identity [32]byte
+	params   sqltext.Params
+	columns  []engine.Column
+	isBinary []bool
+	version  string
+	// unpaged is the user's query, as a template.
+	unpaged string
+
+	*order
+	record string
+	block  *Block
+	// access is for travel forward, then backward.
+	access [2]access
+	// readColumns is where each key's value is in a result.
+	readColumns []int
+	checksTypes bool
+
+	// A guard holds while the schema is as planned. A first page depends on less
+	// of it than a seek does.
+	seekGuard, firstGuard string
+	guardCheck            *pageStatement
+	// width is the longest text key that a sort has had to tell apart.
+	width atomic.Int64
+
+	statements statementCache
+	runs       sync.Pool
+}
+
+// Plan implements [engine.Database].
+func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, error) {
+	session := Session{ctx, db}
+	dialect, err := db.engine.Dialect(session)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{engine: db.engine, dialect: dialect, traits: dialect.Traits()}
+	stmt, err := p.traits.Parse(spec.Text, spec.MaxNesting)
+	if err != nil {
+		return nil, err
+	}
+	record, err := parseOrderRecord(spec.Order)
+	if err != nil {
+		return nil, err
+	}
+	p.identity, p.params = stmt.Identity(), stmt.Params
+
+	// The engine reads the statement first, so that a mistake in it gets the
+	// engine's own message.
+	names, err := p.describe(session, stmt)
+	if err != nil {
+		return nil, err
+	}
+	s, err := p.resolve(session, stmt, names)
+	if err != nil {
+		return nil, err
+	}
+	if p.order, err = s.resolveOrder(stmt.OrderBy, spec.UniqueBy, record); err != nil {
+		return nil, err
+	}
+	if err := p.place(s, stmt, names); err != nil {
+		return nil, err
+	}
+	if p.record = p.order.record(); record != nil && p.record != spec.Order {
+		return nil, errOrderGone
+	}
+	for i, out := range s.outputs {
+		p.columns[i].Volatile = out.attr.effects&Volatile != 0
+	}
+	p.unpaged = s.newBlock(stmt, "", 0).With + s.body(stmt, nil)
+	p.access = [2]access{s.planAccess(p.keys, false, p.block.direct), s.planAccess(p.keys, true, p.block.direct)}
+	p.setGuards(s)
+	p.width.Store(int64(p.traits.SortedWidth))
+	return p, nil
+}
+
+// withNulls expands a template whose arguments do not matter.
+func (p *plan) withNulls(template string) (string, []any) {
+	text, args := p.traits.Expand(template)
+	return text, make([]any, len(args))
+}
+
+func (p *plan) describe(session Session, stmt *sqltext.Statement) ([]string, error) {
+	template := stmt.Body.Template()
+	if len(stmt.Arms) == 1 && stmt.Arms[0].Nested != nil {
+		template += " UNION ALL " + template // its own LIMIT would clash with another
+	}
+	if stmt.With != nil {
+		template = stmt.With.Text.Template() + " " + template
+	}
+	names, types, err := session.Describe(p.withNulls(template + " LIMIT 0"))
+	if err != nil {
+		if !p.traits.Anonymous && slices.ContainsFunc(stmt.Tokens, func(t sqltext.Token) bool { return t.IsOperator("?") }) {
+			err = fmt.Errorf("%w (if ? is meant as a parameter, write %s1)", err, p.traits.Numbered[:1])
+		}
+		return nil, err
+	}
+	for i, name := range names {
+		p.columns = append(p.columns, engine.Column{Name: name, Type: types[i].Name})
+		p.isBinary = append(p.isBinary, p.dialect.IsBinary(types[i].Name))
+	}
+	p.version = fmt.Sprint(names, types)
+	return names, nil
+}
+
+func (p *plan) resolve(session Session, stmt *sqltext.Statement, names []string) (*scope, error) {
+	r := &resolver{
+		Traits: p.traits, dialect: p.dialect, session: session,
+		catalog: map[string]*Table{}, written: map[*Table]sqltext.Tokens{}, common: map[*sqltext.CommonTable]*relation{},
+	}
+	if r.effectOf, r.err = p.dialect.Effects(session, slices.Collect(stmt.Tokens.Calls())); r.err != nil {
+		return nil, r.err
+	}
+	s := r.query(stmt.Query, nil, names)
+	return s, r.err
+}
+
+// place decides where the seek goes, and selects the keys.
+func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err error) {
+	setCodecs := func() error {
+		if len(p.keys) == 0 {
+			return nil
+		}
+		probe, args := p.withNulls(p.block.probe(p.keys))
+		return p.dialect.SetCodecs(s.session, p.keys, probe, args)
+	}
+	inside := s.seekFitsInside(p.attrs())
+	if inside {
+		p.block = s.inside(stmt, p.keys, names)
+		if err := setCodecs(); err != nil {
+			return err
+		}
+	}
+	if !inside || s.distinct() && slices.ContainsFunc(p.keys, func(k *Key) bool { return k.Codec.Splits }) {
+		if p.block, err = s.around(stmt, p.keys, names); err != nil {
+			return err
+		}
+		if err := setCodecs(); err != nil {
+			return err
+		}
+	}
+	for _, key := range p.keys {
+		if key.sortColumn < 0 || key.Codec.Sort != "" {
+			key.sortColumn = p.block.addColumn(key.Sort())
+		}
+		if key.readColumn = key.sortColumn; key.Codec.Read != "" {
+			key.readColumn = p.block.addColumn(key.Codec.Read)
+		}
+		p.readColumns = append(p.readColumns, key.readColumn)
+		p.checksTypes = p.checksTypes || key.Codec.Fits != nil
+		if p.version += key.Codec.Name; key.Origin != nil {
+			p.version += key.Origin.Type
+		}
+	}
+	p.version = hex.EncodeToString([]byte(digest(p.version)))
+	return nil
+}
+
+// setGuards makes each statement check the facts that it was written on. A seek
+// has no branch for NULLs in a NOT NULL column, and would pass them in silence
+// if the constraint were dropped.
+func (p *plan) setGuards(s *scope) {
+	var codecs, notNull []string
+	var tables []*Table
+	columns := map[*Table][]*Column{}
+	moved := false
+	for i, key := range p.keys {
+		if key.Codec.Guard != "" {
+			codecs = append(codecs, key.Codec.Guard)
+		}
+		if column := key.Origin; column != nil && column.NotNull && !key.Nullable && !column.Unstable {
+			if columns[column.Table] = append(columns[column.Table], column); len(columns[column.Table]) == 1 {
+				tables = append(tables, column.Table)
+			}
+			moved = moved || p.sortedNullsFirst(&p.access[0], i) != key.NullsFirst || p.sortedNullsFirst(&p.access[1], i) != key.NullsFirst
+		}
+	}
+	for _, table := range tables {
+		name := s.written[table].String()
+		if s.findCommon(s.tables, s.written[table]) != nil {
+			name = table.Qualified
+		}
+		if guard := p.dialect.NotNullGuard(name, columns[table]); guard != "" {
+			notNull = append(notNull, guard)
+		}
+	}
+	p.firstGuard, p.seekGuard = strings.Join(codecs, " AND "), strings.Join(slices.Concat(codecs, notNull), " AND ")
+	if moved {
+		p.firstGuard = p.seekGuard
+	}
+	p.guardCheck = p.newStatement("SELECT 1 FROM (SELECT 1) AS riffle_one WHERE "+p.seekGuard, true)
+}
+
+// sortedNullsFirst is the placement to write for key i, going forward. Where the
+// statement cannot meet both NULLs and values, that is the one an index has.
+func (p *plan) sortedNullsFirst(a *access, i int) bool {
+	key := p.keys[i]
+	switch {
+	case key.Nullable && (i > 0 || !a.split):
+		return key.NullsFirst
+	case i < len(a.parts) && a.parts[i] != nil:
+		return a.parts[i].NullsFirst != a.reversed
+	}
+	return p.traits.nullsFirst(key.Desc)
+}
+
+// NoNulls is a [Dialect.NotNullGuard] that costs next to nothing on an engine
+// that folds IS NULL away on a NOT NULL column.
+func NoNulls(syntax *sqltext.Syntax, name string, columns []*Column) string {
+	tests := make([]string, len(columns))
+	for i, column := range columns {
+		tests[i] = "riffle_guard." + syntax.Quote(column.Name) + " IS NULL"
+	}
+	return "NOT EXISTS (SELECT 1 FROM " + name + " AS riffle_guard WHERE " + strings.Join(tests, " OR ") + ")"
+}
+
+func (p *plan) Columns() []engine.Column { return p.columns }
+
+func (p *plan) Identity() [32]byte { return p.identity }
+
+func (p *plan) Order() string { return p.record }
+
+func (p *plan) OrderText() string { return p.text(p.traits) }
+
+func (p *plan) Bind(args []any) ([]any, error) { return p.params.Bind(args) }

@@ -1,0 +1,201 @@
+package sqlengine
+
+import (
+	"bytes"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// maxWidth is the most of a text key that a sort is made to look at.
+const maxWidth = 16 << 10
+
+// readPage takes the rows of one statement.
+func (r *run) readPage(rows Rows) error {
+	n := len(r.keys)
+	r.peeked = append(r.peeked[:0], r.readColumns...)
+	for _, flag := range [...]bool{r.flagsFrom, r.flagsUntil} {
+		if flag {
+			r.peeked = append(r.peeked, r.block.width+len(r.peeked)-n)
+		}
+	}
+	if err := r.checkColumns(rows, len(r.peeked)-n); err != nil {
+		return err
+	}
+	r.row.rows = rows
+	clear(r.lengths)
+	for first := true; !r.done && rows.Next(); first = false {
+		r.key, r.lastKey = r.lastKey, r.key
+		if err := r.readKey(rows, r.peeked); err != nil {
+			return err
+		}
+		if r.seen++; r.traits.SortedWidth > 0 {
+			if err := r.checkWidth(); err != nil {
+				return err
+			}
+		}
+		if r.seeks && !r.seek.From.Inclusive {
+			if atFrom, err := r.isAtFrom(first); err != nil {
+				return err
+			} else if atFrom {
+				r.passedFrom = true
+				continue
+			}
+		}
+		if err := r.take(first); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take adds the current row to the page, or ends the page with it.
+func (r *run) take(first bool) error {
+	if r.flagsUntil {
+		if place := r.values[len(r.peeked)-1].Int(); place == pastUntil || place == atUntil && !r.seek.Until.Inclusive {
+			r.done = true
+			return nil
+		}
+	}
+	if r.added != r.seek.Limit {
+		r.added++
+		return r.sink.Add(&r.row, r.key)
+	}
+	if r.ahead, r.done = true, true; !first && bytes.Equal(r.key, r.lastKey) {
+		return r.equalRows()
+	}
+	return nil
+}
+
+// isAtFrom reports whether the current row is the cursor's own. Mostly its bytes
+// settle that; when they cannot, the scan starts again and asks the database.
+func (r *run) isAtFrom(first bool) (bool, error) {
+	same := bytes.Equal(r.key, r.seek.From.Key)
+	at := same
+	if r.flagsFrom {
+		at = r.values[len(r.keys)].Int() == 1
+	} else if first && !same && !surelyDiffer(r.values[:len(r.keys)], r.from) {
+		r.careful = true
+		return false, errAgain
+	}
+	switch {
+	case at && r.passedFrom:
+		return false, r.equalRows()
+	case at && !first || same && !at:
+		return false, engine.Suspect{Err: engine.Errorf(engine.ErrStatement, "the keys %s do not compare in the way that they sort; cast them to plain types in ORDER BY", r.OrderText())}
+	}
+	return at, nil
+}
+
+func (r *run) equalRows() error {
+	err := engine.Errorf(engine.ErrNotUnique, "two rows at the edge of a page are equal in %s, so one could be lost; %s", r.OrderText(), uniqueByFix)
+	if r.proven {
+		return engine.Suspect{Err: err} // a unique index may have gone
+	}
+	return err
+}
+
+// checkColumns notices a result that is not the one that was planned.
+func (r *run) checkColumns(rows Rows, flags int) error {
+	names, err := rows.Names()
+	if err != nil {
+		return err
+	}
+	if want := r.block.names; len(names) != r.block.width+flags || !slices.Equal(names[:len(want)], want) {
+		return engine.Stale("the statement now selects other columns")
+	}
+	if !r.checksTypes {
+		return nil
+	}
+	types, err := rows.Types()
+	if err != nil {
+		return err
+	}
+	for _, key := range r.keys {
+		if fits := key.Codec.Fits; fits != nil && !fits(types[key.sortColumn]) {
+			return engine.Stale("the type of %s has changed", key.Label)
+		}
+	}
+	return nil
+}
+
+// readKey reads columns into r.values, and the keys among them into r.key.
+func (r *run) readKey(rows Rows, columns []int) error {
+	err := rows.Peek(columns, r.values[:len(columns)])
+	r.key = r.key[:0]
+	for i := 0; i < len(r.keys) && err == nil; i++ {
+		key, v := r.keys[i], &r.values[i]
+		switch {
+		case key.onlyForNulls != nil && every(key.onlyForNulls, func(j int) bool { return r.values[j].Kind != Null }):
+			v.Kind = skipped
+		case v.Kind == Null && !key.Nullable:
+			return engine.Stale("%s is NULL, which it could not be", key.Label)
+		case v.Kind != Null && key.Codec.Store != nil:
+			if err := key.Codec.Store(v); err != nil {
+				return err
+			}
+		}
+		r.key, err = appendValue(r.key, v)
+	}
+	return err
+}
+
+// checkWidth starts the scan again if the engine may have sorted two neighbours
+// by a prefix of their text.
+func (r *run) checkWidth() error {
+	for i, key := range r.keys {
+		if !key.Codec.Long {
+			continue
+		}
+		length := r.values[i].Len()
+		shared := min(length, r.lengths[i])
+		if r.lengths[i] = length; shared <= r.sortWidth {
+			continue
+		}
+		if r.sortWidth < maxWidth {
+			r.width.Store(int64(min(1<<bits.Len(uint(shared)), maxWidth)))
+			return errAgain
+		}
+		last := make([]Value, len(r.keys))
+		if err := decodeKey(r.lastKey, last); err != nil {
+			return err
+		}
+		if a, b := last[i].String(), r.values[i].String(); a != b && strings.EqualFold(a[:maxWidth], b[:maxWidth]) {
+			return engine.Errorf(engine.ErrLimit, "two values of %s share their first %d bytes, which is all that a sort looks at; sort by a prefix of it", key.Label, maxWidth)
+		}
+	}
+	return nil
+}
+
+// row implements [engine.Row]. It hides the columns that Riffle added.
+type row struct {
+	rows     Rows
+	isBinary []bool
+	pointers []any
+}
+
+func (r *row) Scan(dest ...any) error {
+	if len(dest) != len(r.isBinary) {
+		return fmt.Errorf("the statement selects %d columns and Scan got %d destinations", len(r.isBinary), len(dest))
+	}
+	return r.rows.Scan(dest)
+}
+
+func (r *row) Values(dst []any) ([]any, error) {
+	dst = append(dst, make([]any, len(r.isBinary))...)
+	values := dst[len(dst)-len(r.isBinary):]
+	r.pointers = r.pointers[:0]
+	for i := range values {
+		r.pointers = append(r.pointers, &values[i])
+	}
+	err := r.rows.Scan(r.pointers)
+	for i, value := range values {
+		if text, ok := value.([]byte); ok && !r.isBinary[i] {
+			values[i] = string(text)
+		}
+	}
+	return dst, err
+}

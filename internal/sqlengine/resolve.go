@@ -1,0 +1,226 @@
+package sqlengine
+
+import (
+	"slices"
+
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// resolver binds the names of one statement to the catalog.
+type resolver struct {
+	*Traits
+	dialect  Dialect
+	session  Session
+	effectOf func(sqltext.Call) Effect
+
+	// catalog holds the tables by their names as written, and written the reverse.
+	catalog map[string]*Table
+	written map[*Table]sqltext.Tokens
+	common  map[*sqltext.CommonTable]*relation
+	// err is the first failure to read the catalog.
+	err error
+}
+
+// commonTables is the chain of WITH entries that a query can see.
+type commonTables struct {
+	table *sqltext.CommonTable
+	// sees is what the entry's own query can see.
+	sees   *commonTables
+	parent *commonTables
+}
+
+func (r *resolver) enter(with *sqltext.With, tables *commonTables) *commonTables {
+	if with == nil {
+		return tables
+	}
+	var entries []*commonTables
+	for i := range with.Tables {
+		tables = &commonTables{table: &with.Tables[i], sees: tables, parent: tables}
+		entries = append(entries, tables)
+	}
+	if with.Text.At(1).Is("RECURSIVE") || r.AlwaysRecursive {
+		for _, entry := range entries {
+			entry.sees = tables
+		}
+	}
+	return tables
+}
+
+func (r *resolver) findCommon(tables *commonTables, name sqltext.Tokens) *commonTables {
+	for ; tables != nil && len(name) == 1; tables = tables.parent {
+		if r.Fold(tables.table.Name) == r.Fold(&name[0]) {
+			return tables
+		}
+	}
+	return nil
+}
+
+// query resolves q. names, if not nil, are those that the engine gave its columns.
+func (r *resolver) query(q *sqltext.Query, tables *commonTables, names []string) *scope {
+	tables = r.enter(q.With, tables)
+	var s *scope
+	if sel := q.Arms[0].Select; len(q.Arms) == 1 && sel != nil {
+		s = r.block(sel, tables, names)
+	} else {
+		s = r.setOperation(q, tables, names)
+	}
+	if tail := q.Tail; len(tail) == 2 && tail[0].Is("LIMIT") && tail[1].Text == "1" {
+		s.atMostOne = true
+	}
+	return s
+}
+
+func (r *resolver) block(sel *sqltext.Select, tables *commonTables, names []string) *scope {
+	s := r.newScope(sel, tables)
+	if sel.From != nil {
+		s.visible = s.addFrom(sel.From)
+	}
+	s.learn(sel.Where, s.visible, nil)
+	for _, item := range sel.Items {
+		s.addItem(item)
+	}
+	if names != nil {
+		s.adoptNames(names)
+	}
+	for _, ts := range sel.GroupBy {
+		s.groupBy = append(s.groupBy, s.groupTerm(ts))
+	}
+	for _, ts := range sel.DistinctOn {
+		s.distinctOn = append(s.distinctOn, s.orderTerm(ts))
+	}
+	for _, out := range s.outputs {
+		s.effects |= out.attr.effects
+	}
+	having := new(attr)
+	s.noteEffects(having, sel.Having)
+	s.effects |= having.effects
+	if sel.Subtotals {
+		s.addSubtotals()
+	}
+	return s
+}
+
+func (s *scope) addItem(item sqltext.Item) {
+	if !item.Star {
+		out := output{attr: s.expression(item.Expr, false)}
+		if item.Alias != nil {
+			out.name = s.Fold(item.Alias)
+		} else if bare := item.Expr.Bare(); bare.IsName() {
+			out.name = s.Fold(&bare[len(bare)-1])
+		}
+		s.outputs = append(s.outputs, out)
+		return
+	}
+	s.hasStar = true
+	columns, open := s.visible, s.open
+	if len(item.Expr) > 0 {
+		columns, open = nil, true
+		if item.Expr.IsName() {
+			if src := s.findSource(item.Expr); src != nil {
+				columns, open = src.columns, src.open
+			}
+		}
+	}
+	if open && s.gapAt < 0 {
+		s.gapAt = len(s.outputs)
+	}
+	for _, column := range columns {
+		if !column.hidden {
+			s.outputs = append(s.outputs, output{column.name, column})
+		}
+	}
+	if open {
+		s.gapEnd = len(s.outputs)
+	}
+}
+
+// adoptNames makes the outputs agree with the engine's account of the result.
+// Those that a star of unknown width covers are then known by name alone.
+func (s *scope) adoptNames(names []string) {
+	if s.gapAt < 0 && len(s.outputs) != len(names) || len(s.outputs) > len(names) {
+		s.gapAt, s.gapEnd = 0, len(s.outputs)
+	}
+	if s.gapAt >= 0 {
+		after := s.outputs[s.gapEnd:]
+		var middle []output
+		for _, name := range names[s.gapAt : len(names)-len(after)] {
+			column := findColumn(s.visible, s.FoldStored(name))
+			if column == nil || countOf(names, name) > 1 {
+				column = s.unknownColumn("?"+s.FoldStored(name), s.Quote(name))
+			}
+			middle = append(middle, output{attr: column})
+		}
+		s.outputs, s.gapAt = slices.Concat(s.outputs[:s.gapAt], middle, after), -1
+	}
+	for i, name := range names {
+		if s.outputs[i].name == "" {
+			s.outputs[i].name = name
+		}
+	}
+}
+
+func countOf[T comparable](list []T, want T) (n int) {
+	for _, member := range list {
+		if member == want {
+			n++
+		}
+	}
+	return n
+}
+
+// ordinal returns the output that ts numbers, or nil.
+func (s *scope) ordinal(ts sqltext.Tokens) *attr {
+	if n, ok := ts.Ordinal(); ok && n >= 1 && n <= len(s.outputs) && (s.gapAt < 0 || n <= s.gapAt) {
+		return s.outputs[n-1].attr
+	}
+	return nil
+}
+
+// orderTerm resolves a term of ORDER BY, where an output's name beats a column's.
+func (s *scope) orderTerm(ts sqltext.Tokens) *attr {
+	ts = ts.Bare()
+	if found := s.outputNamed(ts); found != nil {
+		return found
+	}
+	if n := len(ts); s.CollatedAliases && n > 2 && ts[n-2].Is("COLLATE") {
+		if found := s.outputNamed(ts[:n-2].Bare()); found != nil {
+			return s.wrap("", found, " "+ts[n-2:].String())
+		}
+	}
+	return s.expression(ts, s.AliasesInExpressions)
+}
+
+func (s *scope) outputNamed(ts sqltext.Tokens) *attr {
+	if found := s.ordinal(ts); found != nil {
+		return found
+	}
+	if found := s.alias(ts); found != nil {
+		return found
+	}
+	return s.expressions[armPrefix+ts.String()]
+}
+
+// groupTerm resolves a term of GROUP BY, where a column's name beats an output's.
+func (s *scope) groupTerm(ts sqltext.Tokens) *attr {
+	ts = ts.Bare()
+	if found := s.ordinal(ts); found != nil {
+		return found
+	}
+	return s.expression(ts, ts.IsName() || s.AliasesInExpressions)
+}
+
+// addSubtotals accounts for the rows in which grouped columns are NULL.
+func (s *scope) addSubtotals() {
+	for _, grouped := range s.groupBy {
+		if grouped.nullable {
+			grouping := s.wrap("GROUPING ( ", grouped, ") ")
+			grouping.effects |= Aggregates
+			s.groupings = append(s.groupings, grouping)
+		}
+	}
+	for _, src := range s.sources {
+		for _, column := range src.columns {
+			column.nullable = true
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package sqlengine
+
+import (
+	"encoding/binary"
+	"sync"
+)
+
+// segment says which rows of the first key a statement covers.
+type segment byte
+
+const (
+	wholeKey segment = iota
+	valuesOnly
+	nullsOnly
+)
+
+// variant is all that the text of a page's statement depends on.
+type variant struct {
+	backward  bool
+	segment   segment
+	limit     int
+	sortWidth int
+	// from is where the seek starts, if seeks is set.
+	seeks bool
+	from  []Value
+	// flagsFrom adds a column that is 1 for a row at from.
+	flagsFrom bool
+	// until, if flagsUntil is set, adds a column that places each row against it.
+	flagsUntil bool
+	until      []Value
+	// far, if not nil, is the last position to read.
+	far []Value
+	// scouts orders by the leading key alone.
+	scouts bool
+}
+
+// The values of the column that variant.flagsUntil adds.
+const (
+	pastUntil = iota
+	beforeUntil
+	atUntil
+)
+
+// pageStatement is the statement of one variant.
+type pageStatement struct {
+	Statement
+	// args numbers what to bind: the user's arguments, then from, until and far.
+	args []int
+	// firstUse is the earliest place in args with the same number.
+	firstUse []int
+	guarded  bool
+}
+
+func (p *plan) newStatement(template string, reused bool) *pageStatement {
+	stmt := new(pageStatement)
+	stmt.Text, stmt.args = p.traits.Expand(template)
+	stmt.Reused = reused
+	first := map[int]int{}
+	for i, arg := range stmt.args {
+		if _, ok := first[arg]; !ok {
+			first[arg] = i
+		}
+		stmt.firstUse = append(stmt.firstUse, first[arg])
+	}
+	return stmt
+}
+
+// maxVariants bounds a plan's memory whatever sizes and cursors clients send.
+const maxVariants = 64
+
+type statementCache struct {
+	sync.RWMutex
+	byVariant map[string]*pageStatement
+}
+
+// statement returns the statement for v, which it spells only the first time.
+func (p *plan) statement(v *variant) *pageStatement {
+	id := p.appendVariant(make([]byte, 0, 64), v)
+	cache := &p.statements
+	cache.RLock()
+	stmt := cache.byVariant[string(id)]
+	cache.RUnlock()
+	if stmt != nil {
+		return stmt
+	}
+	draft := p.draft(v)
+	stmt = p.newStatement(p.dialect.Spell(draft), v.limit > 0)
+	stmt.guarded = draft.Guard != ""
+	cache.Lock()
+	defer cache.Unlock()
+	if cache.byVariant == nil || len(cache.byVariant) >= maxVariants {
+		cache.byVariant = map[string]*pageStatement{}
+	}
+	cache.byVariant[string(id)] = stmt
+	return stmt
+}
+
+func (p *plan) appendVariant(id []byte, v *variant) []byte {
+	flags := byte(v.segment)
+	for _, flag := range [...]bool{v.backward, v.seeks, v.flagsFrom, v.flagsUntil, v.far != nil, v.scouts} {
+		if flags <<= 1; flag {
+			flags |= 1
+		}
+	}
+	id = binary.AppendVarint(binary.AppendVarint(append(id, flags), int64(v.limit)), int64(v.sortWidth))
+	for _, values := range [...][]Value{v.from, v.until, v.far} {
+		for i := range values {
+			if kind := values[i].Kind; kind == Null || kind == skipped {
+				id = append(id, byte(kind))
+			} else {
+				id = binary.AppendVarint(append(id, byte(Other)), int64(p.keys[i].shape(&values[i])))
+			}
+		}
+	}
+	return id
+}
+
+func (p *plan) accessFor(backward bool) *access {
+	if backward {
+		return &p.access[1]
+	}
+	return &p.access[0]
+}
+
+func (p *plan) draft(v *variant) *Draft {
+	a := p.accessFor(v.backward)
+	d := &Draft{
+		Block: p.block, Limit: v.limit, Guard: p.firstGuard, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
+		Version: p.version, traits: p.traits, access: a,
+	}
+	if len(a.parts) == len(p.keys) {
+		d.Index = a.index
+	}
+	if v.sortWidth > p.traits.SortedWidth {
+		d.Width = v.sortWidth
+	}
+	position := func(values []Value, nth int, backward bool) bounds {
+		return newBounds(p.keys, values, p.params.Count+nth*len(p.keys), backward)
+	}
+	if v.seeks {
+		d.Guard, d.from = p.seekGuard, position(v.from, 0, v.backward)
+	}
+	switch {
+	case v.segment == wholeKey:
+	case v.seeks:
+		d.from[0].crosses = false
+	case v.segment == nullsOnly:
+		d.filters = append(d.filters, p.keys[0].isNull())
+	default:
+		d.filters = append(d.filters, p.keys[0].notNull())
+	}
+	if v.far != nil {
+		d.filters = append(d.filters, position(v.far, 2, !v.backward).chain())
+	}
+	if v.flagsFrom {
+		d.flags = append(d.flags, "CASE WHEN "+d.from.at()+" THEN 1 ELSE 0 END AS riffle_at")
+	}
+	if v.flagsUntil {
+		until := position(v.until, 1, !v.backward)
+		flag := "CASE WHEN " + until.at() + " THEN 2"
+		if len(until) > 0 {
+			flag += " WHEN " + until.chain() + " THEN 1"
+		}
+		d.flags = append(d.flags, flag+" ELSE 0 END AS riffle_until")
+	}
+	for i, key := range p.keys {
+		term := Term{
+			Key: key, Desc: key.Desc != v.backward, NullsFirst: p.sortedNullsFirst(a, i) != v.backward,
+			AllNull: i == 0 && v.segment == nullsOnly || d.from.allNull(i),
+		}
+		if d.Terms = append(d.Terms, term); v.scouts && !term.AllNull && !key.attr.fixed() {
+			break
+		}
+	}
+	return d
+}

@@ -1,0 +1,216 @@
+package sqlengine
+
+import (
+	"slices"
+
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// fact says that rows which agree in from, and in all the given sources, agree in
+// to. A nil from is a constant.
+type fact struct {
+	from, to *attr
+	given    []*source
+}
+
+// padding describes an outer join: its condition says something only of the
+// padded sources, once the row of the given ones is settled.
+type padding struct {
+	padded, given []*source
+}
+
+// learn draws facts from a condition. outer is nil for one that every row meets.
+func (s *scope) learn(condition sqltext.Tokens, visible []*attr, outer *padding) {
+	column := func(ts sqltext.Tokens) *attr {
+		if !ts.IsName() {
+			return nil
+		}
+		return s.column(ts, visible)
+	}
+	for _, ts := range condition.Conjuncts() {
+		if n := len(ts); n > 3 && ts[n-3].Is("IS") && ts[n-2].Is("NOT") && ts[n-1].Is("NULL") {
+			s.notNull(column(ts[:n-3]), outer)
+		} else if n > 2 && ts[n-2].Is("IS") && ts[n-1].Is("NULL") && outer == nil {
+			if a := column(ts[:n-2]); a != nil && a.origin != nil {
+				a.source.fixed[a.origin] = true
+			}
+		}
+		left, right, ok := ts.Equality()
+		if !ok {
+			continue
+		}
+		if left.IsConstant() {
+			left, right = right, left
+		}
+		if l, r := column(left), column(right); l != nil && r != nil {
+			s.equate(l, r, outer)
+		} else if l != nil && right.IsConstant() {
+			s.notNull(l, outer)
+			s.addFact(nil, l, outer)
+		}
+	}
+}
+
+func (s *scope) equate(a, b *attr, outer *padding) {
+	s.notNull(a, outer)
+	s.notNull(b, outer)
+	// Across types or collations one value can equal several that a key tells apart.
+	if sameDomain(a, b) {
+		s.addFact(a, b, outer)
+		s.addFact(b, a, outer)
+	}
+}
+
+func sameDomain(a, b *attr) bool {
+	return a.origin != nil && b.origin != nil && a.origin.Domain == b.origin.Domain
+}
+
+func (s *scope) addFact(from, to *attr, outer *padding) {
+	if outer == nil {
+		s.facts = append(s.facts, fact{from, to, nil})
+	} else if slices.Contains(outer.padded, to.source) {
+		s.facts = append(s.facts, fact{from, to, outer.given})
+	}
+}
+
+func (s *scope) notNull(a *attr, outer *padding) {
+	if a != nil && outer == nil {
+		s.present[a], a.nullable = true, false
+	} else if a != nil && slices.Contains(outer.padded, a.source) {
+		s.present[a] = true
+	}
+}
+
+// closure is all that rows have in common if they agree in some attrs.
+type closure struct {
+	known   map[*attr]bool
+	settled map[*source]bool
+}
+
+func (s *scope) closure(attrs []*attr) closure {
+	c := closure{map[*attr]bool{}, map[*source]bool{}}
+	for _, a := range attrs {
+		c.known[a] = true
+	}
+	holds := func(key []*attr) bool {
+		return every(key, func(a *attr) bool { return c.known[a] && s.present[a] })
+	}
+	for grew := true; grew; {
+		grew = false
+		for _, f := range s.facts {
+			if !c.known[f.to] && (f.from == nil || c.known[f.from]) && c.settles(f.given) {
+				c.known[f.to], grew = true, true
+			}
+		}
+		for _, src := range s.sources {
+			if !c.settled[src] && c.settles(src.given) && slices.ContainsFunc(src.keys, holds) {
+				c.settled[src], grew = true, true
+				for _, column := range src.columns {
+					c.known[column] = true
+				}
+			}
+		}
+	}
+	return c
+}
+
+func (c closure) settles(sources []*source) bool {
+	return every(sources, func(src *source) bool { return c.settled[src] })
+}
+
+// has reports that the rows agree in a. An expression needs its columns' whole
+// rows, since it may tell apart values that their collation does not.
+func (c closure) has(a *attr) bool {
+	if c.known[a] || a.constant {
+		return true
+	}
+	refers := slices.ContainsFunc(a.parts, func(p part) bool { return p.attr != nil })
+	return refers && a.effects == 0 && !a.opaque && every(a.parts, func(p part) bool {
+		return p.attr == nil || c.settled[p.attr.source] || p.attr.source == nil && c.has(p.attr)
+	})
+}
+
+func every[T any](list []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(list, func(member T) bool { return !holds(member) })
+}
+
+func (s *scope) distinct() bool { return s.sel != nil && s.sel.Distinct }
+
+func (s *scope) subtotals() bool { return s.sel != nil && s.sel.Subtotals }
+
+func (s *scope) grouped() bool { return s.sel != nil && (s.sel.Grouped || s.effects&Aggregates != 0) }
+
+func (s *scope) outputAttrs() []*attr {
+	attrs := make([]*attr, len(s.outputs))
+	for i, out := range s.outputs {
+		attrs[i] = out.attr
+	}
+	return attrs
+}
+
+// unique reports that no two rows of the result agree in all of attrs.
+func (s *scope) unique(attrs []*attr) bool {
+	c := s.closure(attrs)
+	has := c.has
+	if s.subtotals() {
+		has = func(a *attr) bool { return slices.Contains(attrs, a) }
+	}
+	switch {
+	case s.atMostOne, s.distinct() && s.gapAt < 0 && every(s.outputAttrs(), has), s.distinctOn != nil && every(s.distinctOn, has):
+		return true
+	case s.effects&ReturnsSet != 0:
+		return false
+	case s.grouped():
+		return every(s.groupBy, has) && every(s.groupings, has)
+	}
+	return c.settles(s.sources)
+}
+
+// complete returns the fewest candidates, early ones for preference, that make
+// attrs unique.
+func (s *scope) complete(attrs, candidates []*attr) (added []*attr, ok bool) {
+	uniqueWith := func(more []*attr) bool { return s.unique(slices.Concat(attrs, more)) }
+	if !uniqueWith(candidates) {
+		return nil, false
+	}
+	for _, candidate := range candidates {
+		if uniqueWith(added) {
+			break
+		}
+		if !slices.Contains(attrs, candidate) && !slices.Contains(added, candidate) {
+			added = append(added, candidate)
+		}
+	}
+	for i := len(added) - 1; i >= 0; i-- {
+		if fewer := slices.Delete(slices.Clone(added), i, i+1); uniqueWith(fewer) {
+			added = fewer
+		}
+	}
+	return added, true
+}
+
+// keysFirst returns the stable attrs, with those in the keys of sources first.
+func (s *scope) keysFirst(attrs []*attr) []*attr {
+	var sorted []*attr
+	for _, src := range s.sources {
+		for _, key := range src.keys {
+			if every(key, func(a *attr) bool { return s.present[a] && slices.Contains(attrs, a) && !a.unstable() }) {
+				sorted = append(sorted, key...)
+			}
+		}
+	}
+	return slices.DeleteFunc(append(sorted, attrs...), func(a *attr) bool { return a.effects&Volatile != 0 })
+}
+
+func (a *attr) unstable() bool { return a.origin != nil && a.origin.Unstable }
+
+// noteFixed records on each source the columns that filters hold to one value.
+func (s *scope) noteFixed() {
+	for a := range s.closure(nil).known {
+		if a.origin != nil {
+			a.source.fixed[a.origin] = true
+		}
+	}
+}
+
+func (a *attr) fixed() bool { return a.origin != nil && a.source.fixed[a.origin] }

@@ -1,0 +1,197 @@
+package sqlengine
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// Kind is the type of a [Value]. The numbers are stored in cursors.
+type Kind byte
+
+// The kinds. Time and Other come from drivers and are never stored.
+const (
+	Null Kind = iota
+	Int
+	Uint
+	Float
+	Text
+	Bytes
+	skipped // a key that this row does not need
+	Time
+	Other
+)
+
+// Value is one key of one row. Using it allocates nothing.
+type Value struct {
+	Kind Kind
+	// Num holds the bits of an Int, Uint or Float.
+	Num uint64
+	// Text and Bytes together hold the content of either kind; one is empty.
+	Text  string
+	Bytes []byte
+	Time  time.Time
+	// Scratch is room for a Codec's own Bytes.
+	Scratch [16]byte
+}
+
+// Set takes a value from a database/sql driver. It keeps a reference to bytes.
+func (v *Value) Set(src any) {
+	v.Text, v.Bytes = "", nil
+	switch src := src.(type) {
+	case nil:
+		v.Kind = Null
+	case int64:
+		v.SetInt(src)
+	case string:
+		v.Kind, v.Text = Text, src
+	case []byte:
+		v.Kind, v.Bytes = Bytes, src
+	case time.Time:
+		v.Kind, v.Time = Time, src
+	case uint64:
+		v.Kind, v.Num = Uint, src
+	case float64:
+		v.SetFloat(src)
+	case float32:
+		v.SetFloat(float64(src))
+	case bool:
+		if v.SetInt(0); src {
+			v.SetInt(1)
+		}
+	default:
+		v.Kind = Other
+	}
+}
+
+// SetInt makes v an Int.
+func (v *Value) SetInt(n int64) { v.Kind, v.Num, v.Text, v.Bytes = Int, uint64(n), "", nil }
+
+// SetFloat makes v a Float.
+func (v *Value) SetFloat(f float64) {
+	v.Kind, v.Num, v.Text, v.Bytes = Float, math.Float64bits(f), "", nil
+}
+
+// Int returns the value of an Int.
+func (v *Value) Int() int64 { return int64(v.Num) }
+
+// Float returns the value of a Float.
+func (v *Value) Float() float64 { return math.Float64frombits(v.Num) }
+
+// Len returns the length of a Text or Bytes.
+func (v *Value) Len() int { return len(v.Text) + len(v.Bytes) }
+
+// String returns the content of a Text or Bytes.
+func (v *Value) String() string { return v.Text + string(v.Bytes) }
+
+// Any returns a stored value as an argument for a driver.
+func (v *Value) Any() any {
+	switch v.Kind {
+	case Int:
+		return v.Int()
+	case Uint:
+		return v.Num
+	case Float:
+		return v.Float()
+	case Text:
+		return v.String()
+	case Bytes:
+		return append([]byte{}, v.Bytes...)
+	default:
+		return nil
+	}
+}
+
+// Unexpected is the error of a Codec that was planned for another type.
+func (v *Value) Unexpected() error {
+	return engine.Stale("a sort key arrived with another type than was planned")
+}
+
+// Expect returns a Codec.Store that keeps values of one kind as they are.
+// Drivers differ in whether they give text as Text or as Bytes.
+func Expect(kind Kind) func(*Value) error {
+	return func(v *Value) error {
+		if kind == Text && v.Kind == Bytes {
+			v.Kind = Text
+		}
+		if v.Kind != kind {
+			return v.Unexpected()
+		}
+		return nil
+	}
+}
+
+// appendValue appends the stored form of v: its kind, then a varint (zigzag for
+// an Int), or a length and the content.
+func appendValue(dst []byte, v *Value) ([]byte, error) {
+	dst = append(dst, byte(v.Kind))
+	switch v.Kind {
+	case Null, skipped:
+		return dst, nil
+	case Int:
+		return binary.AppendVarint(dst, v.Int()), nil
+	case Uint, Float:
+		return binary.AppendUvarint(dst, v.Num), nil
+	case Text, Bytes:
+		return append(append(binary.AppendUvarint(dst, uint64(v.Len())), v.Text...), v.Bytes...), nil
+	default:
+		return nil, v.Unexpected()
+	}
+}
+
+var errBadKey = fmt.Errorf("%w: its key does not fit the order", engine.ErrCursor)
+
+// decodeKey fills values from a stored key. They refer to its bytes.
+func decodeKey(key []byte, values []Value) error {
+	for i := range values {
+		if len(key) == 0 || Kind(key[0]) > skipped {
+			return errBadKey
+		}
+		v := &values[i]
+		v.Kind, v.Text, v.Bytes, key = Kind(key[0]), "", nil, key[1:]
+		if v.Kind == Null || v.Kind == skipped {
+			continue
+		}
+		var n int
+		if v.Kind == Int {
+			var signed int64
+			signed, n = binary.Varint(key)
+			v.Num = uint64(signed)
+		} else {
+			v.Num, n = binary.Uvarint(key)
+		}
+		if n <= 0 {
+			return errBadKey
+		}
+		key = key[n:]
+		if v.Kind == Text || v.Kind == Bytes {
+			if v.Num > uint64(len(key)) {
+				return errBadKey
+			}
+			v.Bytes, key = key[:v.Num], key[v.Num:]
+		}
+	}
+	if len(key) > 0 {
+		return errBadKey
+	}
+	return nil
+}
+
+// surelyDiffer reports that two keys are unequal under any collation. When it
+// is false, only the database can tell.
+func surelyDiffer(a, b []Value) bool {
+	for i := range a {
+		x, y := &a[i], &b[i]
+		switch {
+		case (x.Kind == Null) != (y.Kind == Null):
+			return true
+		case x.Kind != y.Kind:
+		case (x.Kind == Int || x.Kind == Uint) && x.Num != y.Num, x.Kind == Bytes && string(x.Bytes) != string(y.Bytes):
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,185 @@
+package sqltext
+
+// From is a node of a FROM clause: a join, a table, a subquery, or, with none of
+// these set, something whose rows and columns the text does not reveal.
+type From struct {
+	Join  *Join
+	Table Tokens
+	Query *Query
+
+	Alias   *Token
+	Columns []*Token
+	// Lateral reports a subquery that may refer to the nodes before it.
+	Lateral bool
+	// Only reports the keyword that leaves out a table's descendants.
+	Only bool
+	// Modified reports index hints, sampling or the like after a table.
+	Modified bool
+	// End is the last token of the node.
+	End *Token
+}
+
+// JoinKind says which sides of a join keep their unmatched rows.
+type JoinKind uint8
+
+// The kinds of join. A comma and CROSS JOIN are Inner.
+const (
+	Inner JoinKind = iota
+	Left
+	Right
+	Full
+)
+
+// Join combines two nodes.
+type Join struct {
+	Kind        JoinKind
+	Left, Right *From
+	On          Tokens
+	Using       []*Token
+	Natural     bool
+}
+
+// maxJoins bounds the depth of the tree. Engines stop well short of it.
+const maxJoins = 1000
+
+// parseFrom never fails: what it cannot read is one opaque node.
+func parseFrom(ts Tokens) *From {
+	p := fromParser{ts: ts}
+	from := p.joins(false)
+	if from == nil || p.at != len(ts) {
+		return new(From)
+	}
+	return from
+}
+
+type fromParser struct {
+	ts        Tokens
+	at, count int
+}
+
+var joinWords = []string{"JOIN", "INNER", "CROSS", "LEFT", "RIGHT", "FULL", "OUTER", "NATURAL", "STRAIGHT_JOIN"}
+
+// atJoin reports whether a comma or a join operator comes next.
+func (p *fromParser) atJoin() bool {
+	i := p.at
+	for p.ts.At(i).Is(joinWords...) && !p.ts[i].Is("JOIN", "STRAIGHT_JOIN") && i < p.at+4 {
+		i++
+	}
+	return p.ts.At(p.at).Kind == Comma || p.ts.At(i).Is("JOIN", "STRAIGHT_JOIN") && !p.ts.At(i-1).Is("FOR")
+}
+
+// joins reads a chain from left to right. A comma is taken as the weakest join.
+func (p *fromParser) joins(stopAtComma bool) *From {
+	left := p.primary()
+	for left != nil && p.atJoin() {
+		if p.count++; p.count > maxJoins {
+			return nil
+		}
+		join := &Join{Left: left}
+		if p.ts[p.at].Kind != Comma {
+			p.operator(join)
+			join.Right = p.primary()
+		} else if stopAtComma {
+			break
+		} else {
+			p.at++
+			join.Right = p.joins(true)
+		}
+		if join.Right == nil {
+			return nil
+		}
+		p.condition(join)
+		left = &From{Join: join}
+	}
+	return left
+}
+
+func (p *fromParser) operator(join *Join) {
+	for done := false; !done; p.at++ {
+		switch p.ts[p.at].Keyword {
+		case "LEFT":
+			join.Kind |= Left
+		case "RIGHT":
+			join.Kind |= Right
+		case "FULL":
+			join.Kind = Full
+		case "NATURAL":
+			join.Natural = true
+		case "JOIN", "STRAIGHT_JOIN":
+			done = true
+		}
+	}
+}
+
+func (p *fromParser) condition(join *Join) {
+	if p.ts.At(p.at).Is("USING") && p.ts.At(p.at+1).Kind == Open {
+		join.Using, p.at = names(p.ts.Inside(p.at+1)), p.ts.After(p.at+1)
+	} else if p.ts.At(p.at).Is("ON") {
+		p.at++
+		join.On = p.untilJoin()
+	}
+}
+
+func (p *fromParser) untilJoin() Tokens {
+	start := p.at
+	for p.at < len(p.ts) && !p.atJoin() && !p.ts[p.at].Is("ON", "USING") {
+		p.at = p.ts.After(p.at)
+	}
+	return p.ts[start:p.at]
+}
+
+func (p *fromParser) primary() *From {
+	ts := p.untilJoin()
+	if len(ts) == 0 {
+		return nil
+	}
+	from := &From{End: &ts[len(ts)-1]}
+	if len(ts) > 1 && ts[0].Is("LATERAL", "ONLY") && !ts[1].Is("AS") {
+		from.Lateral, from.Only, ts = ts[0].Is("LATERAL"), ts[0].Is("ONLY"), ts[1:]
+	}
+	end := ts.NameEnd(0)
+	switch {
+	case ts[0].Text == "(":
+		end = ts.After(0)
+		if inside := ts.Inside(0); inside.IsQuery() {
+			from.Query, _ = parseQuery(inside) // opaque if unreadable; the engine will judge it
+		} else if end == len(ts) {
+			return parseFrom(inside)
+		}
+	case end == 0 || ts[0].Is("ROWS") && ts.At(1).Is("FROM"):
+		return from
+	case ts.At(end).Kind == Open:
+		end = ts.After(end)
+		if ts.At(end).Is("WITH") && ts.At(end+1).Is("ORDINALITY") {
+			end += 2
+		}
+	case len(ts) == 1 && ts[0].Is("DUAL"):
+		from.Query = &Query{Arms: []Arm{{Select: new(Select)}}}
+	default:
+		from.Table = ts[:end]
+	}
+	from.parseSuffix(ts[end:])
+	return from
+}
+
+// parseSuffix reads what follows a table or subquery.
+func (from *From) parseSuffix(ts Tokens) {
+	if ts.At(0).Is("PARTITION") && ts.At(1).Kind == Open {
+		ts = ts[ts.After(1):]
+	}
+	if ts.At(0).Is("FOR") {
+		from.Table = nil // the history of a table repeats its keys
+		return
+	}
+	if ts.At(0).Is("AS") {
+		ts = ts[1:]
+	}
+	modifier := ts.At(0).Is("USE", "FORCE", "IGNORE", "INDEXED", "NOT", "TABLESAMPLE") && len(ts) > 1
+	if first := ts.At(0); (first.IsName() || first.Kind == String) && !modifier {
+		from.Alias, ts = first, ts[1:]
+		if ts.At(0).Kind == Open {
+			from.Columns, ts = names(ts.Inside(0)), ts[ts.After(0):]
+		}
+	}
+	from.Modified = len(ts) > 0
+}

@@ -1,0 +1,95 @@
+package sqltext
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Syntax holds the lexical rules of one engine.
+type Syntax struct {
+	// NameQuotes lists the characters that open a quoted identifier. Riffle
+	// writes the first. A double quote that is not listed opens a string.
+	NameQuotes string
+	// Backslashes escape the next character in every string.
+	Backslashes bool
+	// PrefixedStrings enables E'…' and $tag$…$tag$.
+	PrefixedStrings bool
+	// NestedComments lets block comments nest.
+	NestedComments bool
+	// HashComments enables # comments, makes -- need a space after it, and gives
+	// /*! … */ its meaning as code.
+	HashComments bool
+	// ReturnEndsComment makes a lone carriage return end a line comment.
+	ReturnEndsComment bool
+	// DigitNames lets an identifier begin with a digit.
+	DigitNames bool
+	// Variables makes @name a session variable.
+	Variables bool
+	// FoldsToLower means that unquoted names become lower case and then match
+	// exactly. Otherwise all names match without regard to case.
+	FoldsToLower bool
+
+	// Anonymous enables the ? parameter.
+	Anonymous bool
+	// Numbered lists the characters that begin a numbered parameter. Riffle
+	// writes the first, or ? if there is none.
+	Numbered string
+	// Named lists the characters that begin a named parameter.
+	Named string
+}
+
+// Quote returns name as a quoted identifier.
+func (s *Syntax) Quote(name string) string {
+	quote := s.NameQuotes[:1]
+	return quote + strings.ReplaceAll(name, quote, quote+quote) + quote
+}
+
+// Fold returns the form in which the name that t spells is compared.
+func (s *Syntax) Fold(t *Token) string {
+	if t.Kind == Word && s.FoldsToLower {
+		return strings.Map(func(r rune) rune {
+			if 'A' <= r && r <= 'Z' {
+				return r + 'a' - 'A'
+			}
+			return r
+		}, t.Text)
+	}
+	return s.FoldStored(t.Unquoted())
+}
+
+// FoldStored is [Syntax.Fold] for a name that the engine reports.
+func (s *Syntax) FoldStored(name string) string {
+	if s.FoldsToLower {
+		return name
+	}
+	return strings.ToLower(name)
+}
+
+// Expand replaces the marks of a template with the engine's placeholders. It
+// returns, for each value to bind, the argument that supplies it. Two NUL bytes
+// in a row are left for the caller.
+func (s *Syntax) Expand(template string) (sql string, args []int) {
+	var b strings.Builder
+	numbers := map[int]int{}
+	for i, part := range strings.Split(template, "\x00") {
+		if i%2 == 0 {
+			b.WriteString(part)
+			continue
+		}
+		arg, err := strconv.Atoi(part)
+		switch {
+		case err != nil:
+			b.WriteString("\x00\x00")
+		case s.Numbered == "":
+			b.WriteByte('?')
+			args = append(args, arg)
+		default:
+			if numbers[arg] == 0 {
+				args = append(args, arg)
+				numbers[arg] = len(args)
+			}
+			b.WriteString(s.Numbered[:1] + strconv.Itoa(numbers[arg]))
+		}
+	}
+	return b.String(), args
+}

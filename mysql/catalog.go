@@ -1,0 +1,147 @@
+package mysql
+
+import (
+	"cmp"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// Table uses SHOW, which finds a name as a query does, temporary tables included.
+func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
+	name := from.Table.String()
+	table := &sqlengine.Table{Qualified: name}
+	byName := map[string]*sqlengine.Column{}
+	err := show(s, "SHOW FULL COLUMNS FROM "+name, func(row map[string]string) {
+		column := &sqlengine.Column{
+			Table: table, Name: row["Field"], Type: row["Type"], NotNull: row["Null"] == "NO",
+			Hidden: strings.Contains(row["Extra"], "INVISIBLE"), Domain: domain(row["Type"], row["Collation"]),
+		}
+		column.Loose = column.Domain != "integer"
+		table.Columns, byName[strings.ToLower(column.Name)] = append(table.Columns, column), column
+	})
+	if number, _ := errorCode(err); number == errNoSuchTable {
+		return nil, nil // the server has accepted the statement, so this is some other kind of name
+	} else if err != nil {
+		return nil, err
+	}
+	var index *sqlengine.Index
+	err = show(s, "SHOW INDEX FROM "+name, func(row map[string]string) {
+		if index == nil || index.Name != row["Key_name"] {
+			usable := row["Visible"] != "NO" && row["Ignored"] != "YES" && row["Comment"] != "disabled"
+			index = &sqlengine.Index{Name: row["Key_name"], Primary: row["Key_name"] == "PRIMARY", Ordered: usable && row["Index_type"] == "BTREE"}
+			table.Indexes = append(table.Indexes, index)
+		}
+		desc := row["Collation"] == "D"
+		part := sqlengine.IndexPart{Column: byName[strings.ToLower(row["Column_name"])], Desc: desc, NullsFirst: !desc}
+		// A unique prefix makes the whole column unique, but gives no order.
+		index.Ordered = index.Ordered && row["Sub_part"] == ""
+		if index.Parts = append(index.Parts, part); row["Non_unique"] == "0" {
+			index.Unique++
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if table.Indexes == nil {
+		return table, markView(s, from.Table, table)
+	}
+	appendPrimaryKey(table.Indexes)
+	return table, nil
+}
+
+const errNoSuchTable = 1146
+
+// show visits the rows of a SHOW statement, whose columns differ between servers.
+func show(s sqlengine.Session, statement string, visit func(map[string]string)) error {
+	return s.Query(statement, nil, func(rows sqlengine.Rows) error {
+		names, err := rows.Names()
+		values, dest := make([]sql.NullString, len(names)), make([]any, len(names))
+		for i := range dest {
+			dest[i] = &values[i]
+		}
+		for err == nil && rows.Next() {
+			if err = rows.Scan(dest); err == nil {
+				row := map[string]string{}
+				for i, name := range names {
+					row[name] = values[i].String
+				}
+				visit(row)
+			}
+		}
+		return err
+	})
+}
+
+func domain(columnType, collation string) string {
+	base, _, _ := strings.Cut(strings.Fields(columnType + " ?")[0], "(")
+	switch {
+	case slices.Contains([]string{"tinyint", "smallint", "mediumint", "int", "bigint"}, base):
+		return "integer"
+	case strings.HasSuffix(base, "char") || strings.HasSuffix(base, "text"):
+		return collation
+	case strings.HasSuffix(base, "binary"):
+		return "binary"
+	}
+	return columnType + collation
+}
+
+// appendPrimaryKey adds what InnoDB ends every other index with.
+func appendPrimaryKey(indexes []*sqlengine.Index) {
+	if !indexes[0].Primary || !indexes[0].Ordered {
+		return
+	}
+	for _, index := range indexes[1:] {
+		for _, part := range indexes[0].Parts {
+			if !slices.ContainsFunc(index.Parts, func(p sqlengine.IndexPart) bool { return p.Column == part.Column }) {
+				index.Parts = append(index.Parts, part)
+			}
+		}
+	}
+}
+
+func markView(s sqlengine.Session, name sqltext.Tokens, table *sqlengine.Table) error {
+	err := s.Each("SELECT TABLE_TYPE = 'VIEW' FROM information_schema.TABLES WHERE "+tableIs(name), nil, []any{&table.View}, nil)
+	for _, column := range table.Columns {
+		column.NotNull = column.NotNull && !table.View
+	}
+	return err
+}
+
+// tableIs selects a table in information_schema.
+func tableIs(name sqltext.Tokens) string {
+	var schema string
+	if len(name) > 1 {
+		schema = literal(name[0].Unquoted())
+	}
+	return "TABLE_SCHEMA = " + cmp.Or(schema, "DATABASE()") + " AND TABLE_NAME = " + literal(name[len(name)-1].Unquoted())
+}
+
+var (
+	volatileFunctions = []string{
+		"rand", "uuid", "uuid_short", "uuid_v4", "uuid_v7", "sys_guid", "random_bytes", "connection_id", "last_insert_id",
+		"found_rows", "row_count", "rownum", "nextval", "now", "sysdate", "curdate", "curtime", "utc_date", "utc_time",
+		"utc_timestamp", "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp",
+	}
+	aggregateFunctions = []string{
+		"avg", "bit_and", "bit_or", "bit_xor", "count", "group_concat", "grouping", "json_arrayagg", "json_objectagg", "max",
+		"min", "st_collect", "std", "stddev", "stddev_pop", "stddev_samp", "sum", "var_pop", "var_samp", "variance",
+	}
+)
+
+// Effects knows the built-in functions. A stored one is taken to be stable: its
+// DETERMINISTIC label is off by default and never checked.
+func (*dialect) Effects(sqlengine.Session, []sqltext.Call) (func(sqltext.Call) sqlengine.Effect, error) {
+	return func(call sqltext.Call) sqlengine.Effect {
+		switch {
+		case slices.Contains(volatileFunctions, call.Name), call.Name == "unix_timestamp" && len(call.Args) == 0:
+			return sqlengine.Volatile
+		case slices.Contains(aggregateFunctions, call.Name):
+			return sqlengine.Aggregates
+		}
+		return 0
+	}, nil
+}

@@ -1,0 +1,213 @@
+package mysql
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// family groups the driver's type names by how their values must travel.
+func family(typeName string) string {
+	switch {
+	case strings.HasSuffix(typeName, "INT"), typeName == "YEAR":
+		return "integer"
+	case strings.HasSuffix(typeName, "CHAR"), strings.HasSuffix(typeName, "TEXT"):
+		return "text"
+	case strings.HasSuffix(typeName, "BLOB"), strings.HasSuffix(typeName, "BINARY"):
+		return "bytes"
+	case typeName == "FLOAT", typeName == "DOUBLE":
+		return "float"
+	}
+	return typeName
+}
+
+// SetCodecs goes by the type of each key in the result, which a UNION or a
+// function may have changed. Statements are always prepared, so numbers arrive
+// in binary and without loss.
+func (d *dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe string, args []any) error {
+	_, types, err := s.Describe(probe, args)
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		planned := types[len(types)-len(keys)+i]
+		if key.Codec, err = d.codec(s, key, planned); err != nil {
+			return err
+		}
+		if key.Origin == nil {
+			continue
+		}
+		if key.Origin.NotNull && strings.HasPrefix(planned.Name, "DATE") {
+			key.Codec.IsNull = key.SQL + " <=> NULL" // IS NULL would match the zero date
+		}
+		// Every result describes its columns, so the schema is checked for nothing.
+		mayBeNull, sortedAsIs := key.Nullable || planned.Nullable, key.Codec.Sort == ""
+		key.Codec.Fits = func(now sqlengine.ColumnType) bool {
+			return !sortedAsIs || family(now.Name) == family(planned.Name) && (mayBeNull || !now.Nullable)
+		}
+	}
+	return nil
+}
+
+func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengine.ColumnType) (sqlengine.Codec, error) {
+	kind := family(planned.Name)
+	asNumber := "CAST(" + key.SQL + " AS UNSIGNED)"
+	switch {
+	case kind == "TIMESTAMP" && key.IsColumn:
+		return timestampCodec(key.SQL), nil
+	case kind == "DATE", kind == "DATETIME", kind == "TIMESTAMP":
+		return wallClockCodec(key.SQL), nil
+	case kind == "JSON" && !d.mariaDB:
+		return jsonCodec(key), nil
+	case kind == "GEOMETRY", kind == "VECTOR":
+		return sqlengine.Codec{}, engine.Errorf(engine.ErrStatement, "the sort key %s is a %s, which has no order; sort by a value computed from it", key.Label, kind)
+	case kind == "DECIMAL":
+		return decimalCodec(key, planned.Scale), nil
+	case sqltext.HasMark(key.SQL) && !key.IsColumn:
+		// Its type can depend on the arguments.
+		return sqlengine.Codec{Name: "value", Long: true, Store: func(v *sqlengine.Value) error {
+			if v.Kind == sqlengine.Bytes {
+				v.Kind = sqlengine.Text
+			}
+			return nil
+		}}, nil
+	case kind == "integer":
+		return sqlengine.Codec{Name: kind, Store: storeInteger}, nil
+	case kind == "float":
+		return sqlengine.Codec{Name: kind, Store: sqlengine.Expect(sqlengine.Float)}, nil
+	case kind == "bytes":
+		return sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Bytes)}, nil
+	case kind == "BIT":
+		return sqlengine.Codec{Name: kind, Read: asNumber, Store: storeInteger}, nil
+	case kind == "SET":
+		// The column itself compares as a signed number.
+		return d.listCodec(s, key, sqlengine.Codec{Name: kind, Sort: asNumber, Store: storeInteger})
+	case kind == "ENUM":
+		return d.listCodec(s, key, sqlengine.Codec{Name: kind, Read: asNumber, Store: storeInteger})
+	}
+	return sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Text)}, nil
+}
+
+// storeInteger takes an unsigned number beyond int64 in the digits that it comes as.
+func storeInteger(v *sqlengine.Value) error {
+	if v.Kind == sqlengine.Bytes || v.Kind == sqlengine.Text {
+		n, err := strconv.ParseUint(v.String(), 10, 64)
+		if err != nil {
+			return v.Unexpected()
+		}
+		v.Set(n)
+	}
+	if v.Kind == sqlengine.Uint && v.Int() >= 0 {
+		v.Kind = sqlengine.Int
+	}
+	if v.Kind != sqlengine.Int && v.Kind != sqlengine.Uint {
+		return v.Unexpected()
+	}
+	return nil
+}
+
+// decimalCodec casts the parameter, which as text could be compared as a double.
+func decimalCodec(key *sqlengine.Key, scale int) sqlengine.Codec {
+	codec := sqlengine.Codec{Name: "DECIMAL", Store: sqlengine.Expect(sqlengine.Text)}
+	cast := func(value string, scale int) string { return fmt.Sprintf("CAST(%s AS DECIMAL(65, %d))", value, scale) }
+	operand := key.SQL
+	if key.Origin == nil || key.Origin.Table.View {
+		// A quotient holds more digits than it shows and sorts by.
+		if sqltext.HasMark(key.SQL) {
+			scale = 30
+		}
+		operand = cast(key.SQL, scale)
+		codec.Sort = operand
+	}
+	codec.Shape = func(v *sqlengine.Value) int {
+		_, fraction, _ := strings.Cut(v.String(), ".")
+		return len(fraction)
+	}
+	codec.Compare = func(op sqlengine.Op, param string, scale int) string {
+		return operand + " " + string(op) + " " + cast(param, scale)
+	}
+	return codec
+}
+
+// jsonCodec carries scalars. The server itself sorts nothing else by value.
+func jsonCodec(key *sqlengine.Key) sqlengine.Codec {
+	scalars := []string{"INTEGER", "UNSIGNED INTEGER", "DOUBLE", "DECIMAL", "STRING", "BOOLEAN", "NULL"}
+	return sqlengine.Codec{
+		Name: "JSON", Splits: true, Long: true,
+		Read: fmt.Sprintf("CONCAT(CAST(JSON_TYPE(%[1]s) AS CHAR), ':', CAST(%[1]s AS CHAR))", key.SQL),
+		Store: func(v *sqlengine.Value) error {
+			kind, text, _ := strings.Cut(v.String(), ":")
+			if !slices.Contains(scalars, kind) {
+				return engine.Errorf(engine.ErrStatement, "the sort key %[1]s holds a JSON %[2]s, which has no usable order; sort by CAST(%[1]s AS CHAR)", key.Label, kind)
+			}
+			v.Set(text)
+			return nil
+		},
+		Compare: func(op sqlengine.Op, param string, _ int) string {
+			return key.SQL + " " + string(op) + " CAST(" + param + " AS JSON)"
+		},
+	}
+}
+
+// listCodec ties the codec of an ENUM or SET, which sort by the positions of
+// their members, to the present list of members.
+func (d *dialect) listCodec(s sqlengine.Session, key *sqlengine.Key, codec sqlengine.Codec) (sqlengine.Codec, error) {
+	if key.Origin == nil {
+		return codec, nil
+	}
+	name, err := d.traits.Tokenize(key.Origin.Table.Qualified, 1)
+	if err != nil {
+		return codec, err
+	}
+	// The definition is in no result's metadata, so each statement looks it up.
+	definition := "COALESCE((SELECT CRC32(CONCAT(COLUMN_TYPE, IS_NULLABLE)) FROM information_schema.COLUMNS WHERE " +
+		tableIs(name) + " AND COLUMN_NAME = " + literal(key.Origin.Name) + "), 0)"
+	var checksum uint64
+	if err := s.Each("SELECT "+definition, nil, []any{&checksum}, nil); err != nil {
+		return codec, err
+	}
+	codec.Guard = fmt.Sprint(definition, " = ", checksum)
+	codec.Name = fmt.Sprintf("%s %x", codec.Name, sha256.Sum256([]byte(key.Origin.Type)))
+
+	// SHOW always writes the type with backslash escapes.
+	members, err := (&sqltext.Syntax{NameQuotes: "`", Backslashes: true}).Tokenize(key.Origin.Type, 1)
+	if err == nil && members.At(0).Is("ENUM") && members.At(1).Kind == sqltext.Open {
+		codec.Shape = func(v *sqlengine.Value) int { return int(v.Int()) }
+		codec.Compare = listMembers(key.SQL, len(members.Inside(1).List()))
+	}
+	return codec, nil
+}
+
+// listMembers compares an ENUM by naming the positions that qualify, since an
+// index seeks on one only for equality. Position 0 is the invalid value.
+func listMembers(key string, count int) func(sqlengine.Op, string, int) string {
+	return func(op sqlengine.Op, _ string, position int) string {
+		var tests []string
+		for n := range count + 1 {
+			if n < position && op[0] == '<' || n > position && op[0] == '>' || n == position && op[len(op)-1] == '=' {
+				tests = append(tests, strconv.Itoa(n))
+			}
+		}
+		if tests == nil {
+			return ""
+		}
+		return key + " IN (" + strings.Join(tests, ", ") + ")"
+	}
+}
+
+// NotNullGuard is not needed: see Codec.Fits in [dialect.SetCodecs].
+func (*dialect) NotNullGuard(string, []*sqlengine.Column) string { return "" }
+
+// literal quotes text under any sql_mode.
+func literal(text string) string {
+	if strings.Contains(text, `\`) {
+		return fmt.Sprintf("_utf8mb4 X'%x'", text)
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+}

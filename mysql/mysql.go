@@ -1,0 +1,105 @@
+// Package mysql is Riffle's engine for MySQL 8 and later and MariaDB 10.5 and
+// later. It works with any database/sql driver, and imports none.
+package mysql
+
+import (
+	"database/sql"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqldb"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// FromDB returns db for use with [riffle.New]. Keep the result for as long as db:
+// it holds the prepared statements. Ending a cancelled statement takes a
+// connection from db, also when the statement ran in a transaction.
+func FromDB(db *sql.DB) riffle.Pool {
+	return sqldb.NewPool(db, sqldb.Config{Engine: mysqlEngine{}, Run: new(runner).run, Isolation: sql.LevelRepeatableRead})
+}
+
+type mysqlEngine struct{}
+
+type dialect struct {
+	traits  sqlengine.Traits
+	mariaDB bool
+	// sortBuffer is the session's sort_buffer_size.
+	sortBuffer int
+}
+
+// sortBytesPerByte is the most that a collation expands text by when it sorts.
+const sortBytesPerByte = 8
+
+func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
+	d := new(dialect)
+	var version, mode string
+	var sortLength int
+	err := s.Each("SELECT VERSION(), @@sql_mode, @@max_sort_length, @@sort_buffer_size", nil, []any{&version, &mode, &sortLength, &d.sortBuffer}, nil)
+	d.mariaDB = strings.Contains(version, "MariaDB")
+	d.traits = sqlengine.Traits{
+		Syntax: sqltext.Syntax{
+			NameQuotes: "`", Backslashes: !strings.Contains(mode, "NO_BACKSLASH_ESCAPES"),
+			HashComments: true, DigitNames: true, Variables: true, Anonymous: true, Named: ":",
+		},
+		AliasesInExpressions: true,
+		HasGrouping:          !d.mariaDB,
+		NoReverseMixedRanges: !d.mariaDB,
+		SortedWidth:          max(sortLength/sortBytesPerByte, 1),
+	}
+	if strings.Contains(mode, "ANSI_QUOTES") {
+		d.traits.NameQuotes += `"`
+	}
+	return d, err
+}
+
+// The server's error numbers.
+const (
+	errMySQLTimeout   = 3024
+	errMariaDBTimeout = 1969
+)
+
+var (
+	// Too many connections, access denied, no such database, shutting down, killed.
+	unavailableErrors = []int{1040, 1044, 1045, 1049, 1053, 1129, 1130, 1203, 1698, 1927}
+	// Faults of a statement outside SQLSTATE class 42: no database, an ambiguous or
+	// misused name, mismatched columns or collations, a broken view.
+	statementErrors = []int{1046, 1052, 1111, 1191, 1221, 1222, 1241, 1247, 1267, 1353, 1356, 1412, 1615, 3065}
+	// Missing privileges, which are in class 42.
+	privilegeErrors = []int{1142, 1143, 1227, 1370, 1461}
+
+	errorPattern = regexp.MustCompile(`(?i)\berror (\d{4})(?: \((\w{5})\))?`)
+)
+
+// errorCode reads the text, since drivers share no error type. It returns 0 for
+// an error that is not the server's.
+func errorCode(err error) (number int, state string) {
+	if err == nil {
+		return 0, ""
+	}
+	if match := errorPattern.FindStringSubmatch(err.Error()); match != nil {
+		number, _ = strconv.Atoi(match[1])
+		state = match[2]
+	}
+	return number, state
+}
+
+func (mysqlEngine) Classify(err error) error {
+	switch number, state := errorCode(err); {
+	case slices.Contains(unavailableErrors, number), strings.Contains(err.Error(), "invalid connection"):
+		return engine.ErrUnavailable
+	case slices.Contains(statementErrors, number), strings.HasPrefix(state, "42") && !slices.Contains(privilegeErrors, number):
+		return engine.ErrStatement
+	}
+	return nil
+}
+
+func (d *dialect) Traits() *sqlengine.Traits { return &d.traits }
+
+func (*dialect) IsBinary(typeName string) bool {
+	return strings.HasSuffix(typeName, "BLOB") || strings.HasSuffix(typeName, "BINARY") || slices.Contains([]string{"BIT", "GEOMETRY", "VECTOR"}, typeName)
+}

@@ -1,0 +1,69 @@
+package mysql
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// timeLimit stands in a statement for its time limit in milliseconds, which the
+// [runner] fills in.
+const timeLimit = "\x00\x00"
+
+// Spell writes the seek as a chain of ORs, which the range optimizer turns into
+// one ordered scan. Row values and UNION ALL would both read from the start.
+func (d *dialect) Spell(draft *sqlengine.Draft) string {
+	var index string
+	if draft.Obvious {
+		// Left alone, the optimizer weighs the ranges for each page, and may then
+		// settle for a lookup on the equalities that reads a whole tie.
+		index = " FORCE INDEX (" + d.traits.Quote(draft.Index.Name) + ")"
+	}
+	prefix, hints := d.settings(draft)
+	return draft.Lead + prefix + draft.With + draft.Select(hints, index, draft.Chain(), draft.Guard) + orderBy(draft) + draft.LimitClause()
+}
+
+// settings returns what goes before the statement and after its SELECT, to set
+// variables for this statement alone.
+func (d *dialect) settings(draft *sqlengine.Draft) (prefix, hints string) {
+	var variables []string
+	if draft.Width > 0 {
+		// A sort needs room for 15 of its largest records.
+		length := draft.Width * sortBytesPerByte
+		variables = []string{fmt.Sprint("max_sort_length=", length), fmt.Sprint("sort_buffer_size=", d.sortBuffer+16*length*len(draft.Terms))}
+	}
+	if d.mariaDB {
+		return "SET STATEMENT " + strings.Join(append(variables, "max_statement_time="+timeLimit+"e-3"), ", ") + " FOR ", draft.Hints
+	}
+	ours := " /*+ MAX_EXECUTION_TIME(" + timeLimit + ") "
+	for _, variable := range variables {
+		ours += "SET_VAR(" + variable + ") "
+	}
+	// Only the first hint comment counts, so the user's is merged into it.
+	if theirs, ok := strings.CutPrefix(strings.TrimSpace(draft.Hints), "/*+"); ok {
+		return "", ours + theirs + "\n"
+	}
+	return "", ours + "*/" + draft.Hints
+}
+
+func orderBy(draft *sqlengine.Draft) string {
+	var terms []string
+	for _, term := range draft.Terms {
+		if term.AllNull {
+			continue // naming it would make the server sort
+		}
+		if term.NullsFirst == term.Desc {
+			terms = append(terms, fmt.Sprintf("(%s) IS NULL%s", term.Sort(), descending(term.NullsFirst)))
+		}
+		terms = append(terms, term.Position()+descending(term.Desc))
+	}
+	return sqlengine.OrderBy(terms)
+}
+
+func descending(desc bool) string {
+	if desc {
+		return " DESC"
+	}
+	return ""
+}

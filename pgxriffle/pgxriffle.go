@@ -1,0 +1,61 @@
+// Package pgxriffle runs Riffle on PostgreSQL through native pgx, without
+// database/sql. Rows are scanned by pgx's rules, and cursors are the same as
+// those of package postgres.
+package pgxriffle
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/pgdialect"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// Querier is a *pgxpool.Pool, a *pgxpool.Conn, a *pgx.Conn or a pgx.Tx.
+type Querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+}
+
+// From returns q for use with [riffle.New] or [riffle.Query.On].
+func From(q Querier) riffle.Database {
+	if q == nil {
+		return nil
+	}
+	return sqlengine.NewDatabase(pgdialect.Engine{}, conn{q})
+}
+
+// conn implements [sqlengine.Conn].
+type conn struct{ on Querier }
+
+func (c conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
+	result, err := c.on.Query(ctx, stmt.Text, args...)
+	if err != nil {
+		return err
+	}
+	r := newRows(result)
+	defer r.release()
+	err = read(r)
+	// pgx reports most failures only once the result is closed, and such a failure
+	// explains whatever read made of it.
+	if result.Close(); result.Err() != nil && !r.scanFailed {
+		return result.Err()
+	}
+	return err
+}
+
+func (c conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
+	beginner, ok := c.on.(interface {
+		BeginTx(context.Context, pgx.TxOptions) (pgx.Tx, error)
+	})
+	if !ok {
+		return fn(c)
+	}
+	tx, err := beginner.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback(ctx) //nolint:errcheck // it has only read, and pgx closes a connection that it cannot roll back
+	return fn(conn{tx})
+}

@@ -1,0 +1,119 @@
+package pgxriffle
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/riffle-db/riffle/internal/pgdialect"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// rows implements [sqlengine.Rows].
+type rows struct {
+	pgx.Rows
+	names      []string
+	scan       []any
+	scanFailed bool
+}
+
+var spareRows = sync.Pool{New: func() any { return new(rows) }}
+
+func newRows(result pgx.Rows) *rows {
+	r := spareRows.Get().(*rows)
+	r.Rows = result
+	return r
+}
+
+func (r *rows) release() {
+	r.Close()
+	clear(r.scan)
+	*r = rows{names: r.names[:0], scan: r.scan[:0]}
+	spareRows.Put(r)
+}
+
+func (r *rows) Names() ([]string, error) {
+	r.names = r.names[:0]
+	for _, field := range r.FieldDescriptions() {
+		r.names = append(r.names, field.Name)
+	}
+	return r.names, nil
+}
+
+func (r *rows) Types() ([]sqlengine.ColumnType, error) {
+	var types []sqlengine.ColumnType
+	for _, field := range r.FieldDescriptions() {
+		name := strconv.FormatUint(uint64(field.DataTypeOID), 10)
+		if known, ok := r.Conn().TypeMap().TypeForOID(field.DataTypeOID); ok {
+			name = strings.ToUpper(known.Name)
+		}
+		types = append(types, sqlengine.ColumnType{Name: name})
+	}
+	return types, nil
+}
+
+func (r *rows) Scan(dest []any) error {
+	// pgx skips a column whose destination is nil.
+	r.scan = append(append(r.scan[:0], dest...), make([]any, len(r.FieldDescriptions())-len(dest))...)
+	err := r.Rows.Scan(r.scan...)
+	r.scanFailed = r.scanFailed || err != nil
+	return err
+}
+
+func (r *rows) Peek(columns []int, into []sqlengine.Value) error {
+	fields, raw := r.FieldDescriptions(), r.RawValues()
+	for i, column := range columns {
+		if field := &fields[column]; !decodeCommon(field, raw[column], &into[i]) {
+			if err := r.decodeAny(field, raw[column], &into[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// decodeCommon reads the usual types of key without allocating.
+func decodeCommon(field *pgconn.FieldDescription, raw []byte, v *sqlengine.Value) bool {
+	v.Kind, v.Text, v.Bytes = sqlengine.Bytes, "", raw
+	switch oid := field.DataTypeOID; {
+	case raw == nil:
+		v.Kind = sqlengine.Null
+	case oid == pgtype.TextOID, oid == pgtype.VarcharOID, oid == pgtype.BPCharOID:
+		v.Kind = sqlengine.Text
+	case oid == pgtype.UUIDOID:
+	case field.Format != pgx.BinaryFormatCode:
+		return false
+	case oid == pgtype.ByteaOID:
+	case oid == pgtype.Int8OID && len(raw) == 8:
+		v.SetInt(int64(binary.BigEndian.Uint64(raw)))
+	case oid == pgtype.Int4OID && len(raw) == 4:
+		v.SetInt(int64(int32(binary.BigEndian.Uint32(raw))))
+	case (oid == pgtype.TimestamptzOID || oid == pgtype.TimestampOID) && len(raw) == 8:
+		micros := int64(binary.BigEndian.Uint64(raw))
+		v.Kind, v.Bytes, v.Time = sqlengine.Time, nil, time.Unix(pgdialect.Epoch+micros/1e6, micros%1e6*1e3).UTC()
+		return micros != math.MaxInt64 && micros != math.MinInt64
+	default:
+		return false
+	}
+	return true
+}
+
+// decodeAny reads a value as pgx's database/sql driver would.
+func (r *rows) decodeAny(field *pgconn.FieldDescription, raw []byte, v *sqlengine.Value) error {
+	types := r.Conn().TypeMap()
+	known, ok := types.TypeForOID(field.DataTypeOID)
+	if !ok {
+		v.Set(string(raw))
+		return nil
+	}
+	value, err := known.Codec.DecodeDatabaseSQLValue(types, field.DataTypeOID, field.Format, raw)
+	v.Set(value)
+	return err
+}

@@ -1,0 +1,23 @@
+// Package postgres is Riffle's engine for PostgreSQL 12 and later. It works with
+// any database/sql driver, and imports none. For native pgx, see package pgxriffle.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/pgdialect"
+	"github.com/riffle-db/riffle/internal/sqldb"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// FromDB returns db for use with [riffle.New]. Whether statements are prepared is
+// left to the driver's settings, so connection poolers work as they did before.
+func FromDB(db *sql.DB) riffle.Pool {
+	return sqldb.NewPool(db, sqldb.Config{Engine: pgdialect.Engine{}, Run: run, Isolation: sql.LevelRepeatableRead})
+}
+
+func run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
+	return c.Direct(ctx, stmt.Text, args, read)
+}

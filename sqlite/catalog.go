@@ -1,0 +1,201 @@
+package sqlite
+
+import (
+	"cmp"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// tableReader builds a table from the pragmas.
+type tableReader struct {
+	sqlengine.Session
+	*sqlengine.Table
+	schema, name string
+	withoutRowID bool
+	// collations holds each column's, in upper case.
+	collations map[*sqlengine.Column]string
+	primaryKey []*sqlengine.Column
+}
+
+func (dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
+	r := tableReader{Session: s, Table: new(sqlengine.Table), collations: map[*sqlengine.Column]string{}}
+	var schema any
+	if len(from.Table) > 1 {
+		schema = from.Table[0].Unquoted()
+	}
+	var kind string
+	err := s.Each(`
+		SELECT t.schema, t.name, t.type, t.wr FROM pragma_table_list(?1) AS t
+		JOIN pragma_database_list AS d ON d.name = t.schema
+		WHERE ?2 IS NULL OR t.schema = ?2 COLLATE NOCASE
+		ORDER BY t.schema <> 'temp', d.seq LIMIT 1`,
+		[]any{from.Table[len(from.Table)-1].Unquoted(), schema}, []any{&r.schema, &r.name, &kind, &r.withoutRowID}, nil)
+	if err != nil || kind == "" {
+		return nil, err
+	}
+	r.Qualified, r.View = traits.Quote(r.schema)+"."+traits.Quote(r.name), kind == "view"
+	if err := r.readColumns(kind == "virtual"); err != nil || r.View {
+		return r.Table, err
+	}
+	return r.Table, r.readIndexes()
+}
+
+func (r *tableReader) readColumns(virtual bool) error {
+	var definition sql.NullString
+	err := r.Each("SELECT sql FROM "+traits.Quote(r.schema)+".sqlite_master WHERE name = ?1 AND type = 'table'", []any{r.name}, []any{&definition}, nil)
+	if err != nil {
+		return err
+	}
+	declared := declaredCollations(definition.String)
+	var column sqlengine.Column
+	var inKey, hidden int
+	return r.Each(`SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?1, ?2) ORDER BY cid`,
+		[]any{r.name, r.schema}, []any{&column.Name, &column.Type, &column.NotNull, &inKey, &hidden}, func() {
+			added := column
+			r.collations[&added] = cmp.Or(declared[strings.ToLower(added.Name)], "BINARY")
+			added.Table, added.Hidden, added.Domain = r.Table, hidden == 1, affinity(added.Type)+" "+r.collations[&added]
+			if r.View || virtual {
+				// Neither their types nor their collations can be known.
+				added.NotNull, added.Loose, added.Domain = false, true, r.Qualified+added.Name
+			}
+			if r.Columns = append(r.Columns, &added); inKey > 0 {
+				r.primaryKey = append(r.primaryKey, &added)
+			}
+		})
+}
+
+// declaredCollations reads CREATE TABLE, since no pragma gives a column's collation.
+func declaredCollations(definition string) map[string]string {
+	collations := map[string]string{}
+	ts, _ := traits.Tokenize(definition+"\n", 1000) // the engine has accepted it
+	open := slices.IndexFunc(ts, func(t sqltext.Token) bool { return t.Kind == sqltext.Open })
+	if open < 0 {
+		return collations
+	}
+	for _, column := range ts.Inside(open).List() {
+		for i, t := range column.Outer() {
+			if t.Is("COLLATE") {
+				collations[strings.ToLower(column[0].Unquoted())] = strings.ToUpper(column.At(i + 1).Unquoted())
+			}
+		}
+	}
+	return collations
+}
+
+// affinity follows "Determination Of Column Affinity" in SQLite's manual. The
+// numeric affinities compare alike, so they are one here.
+func affinity(declared string) string {
+	switch {
+	case containsAny(declared, "INT"):
+		return "numeric"
+	case containsAny(declared, "CHAR", "CLOB", "TEXT"):
+		return "text"
+	case declared == "" || containsAny(declared, "BLOB", "ANY"):
+		return "none"
+	}
+	return "numeric"
+}
+
+func containsAny(declared string, words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToUpper(declared), word) })
+}
+
+func (r *tableReader) readIndexes() error {
+	var name, origin, collation string
+	var unique, partial, desc, inKey bool
+	var position int
+	var index *sqlengine.Index
+	err := r.Each(`
+		SELECT l.name, l.origin, l."unique", l.partial, x.cid, x."desc", x.coll, x."key"
+		FROM pragma_index_list(?1, ?2) AS l, pragma_index_xinfo(l.name, ?2) AS x
+		ORDER BY l.origin <> 'pk', l.name, x.seqno`,
+		[]any{r.name, r.schema}, []any{&name, &origin, &unique, &partial, &position, &desc, &collation, &inKey}, func() {
+			if index == nil || index.Name != name {
+				index = &sqlengine.Index{Name: name, Primary: origin == "pk", Ordered: !partial}
+				r.Indexes = append(r.Indexes, index)
+			}
+			if !inKey && (index.Primary || position < 0) {
+				return // the rest of the row, or the rowid
+			}
+			part := sqlengine.IndexPart{Desc: desc, NullsFirst: !desc}
+			if position >= 0 && strings.EqualFold(collation, r.collations[r.Columns[position]]) {
+				part.Column = r.Columns[position]
+			}
+			if index.Parts = append(index.Parts, part); unique && !partial && inKey {
+				index.Unique++
+			}
+		})
+	if err == nil && !r.withoutRowID {
+		r.addRowID()
+	}
+	return err
+}
+
+// addRowID adds the key under which rows are stored, and with which every index ends.
+func (r *tableReader) addRowID() {
+	// Only a primary key that is the rowid has no index of its own.
+	declared := len(r.primaryKey) == 1 && (len(r.Indexes) == 0 || !r.Indexes[0].Primary)
+	var rowID *sqlengine.Column
+	if declared {
+		rowID = r.primaryKey[0]
+		rowID.NotNull = true
+	}
+	for _, name := range []string{"rowid", "_rowid_", "oid"} {
+		if rowID == nil && !slices.ContainsFunc(r.Columns, func(c *sqlengine.Column) bool { return strings.EqualFold(c.Name, name) }) {
+			rowID = &sqlengine.Column{Table: r.Table, Name: name, Type: r.schema, Domain: "numeric BINARY", NotNull: true, Hidden: true, Unstable: true}
+			r.Columns = append(r.Columns, rowID)
+		}
+	}
+	if rowID == nil {
+		return
+	}
+	part := sqlengine.IndexPart{Column: rowID, NullsFirst: true}
+	for _, index := range r.Indexes {
+		index.Parts = append(index.Parts, part)
+	}
+	stored := &sqlengine.Index{Parts: []sqlengine.IndexPart{part}, Unique: 1, Primary: declared, Ordered: true}
+	if declared {
+		r.Indexes = slices.Insert(r.Indexes, 0, stored)
+	} else {
+		r.Indexes = append(r.Indexes, stored)
+	}
+}
+
+func (dialect) Effects(s sqlengine.Session, calls []sqltext.Call) (func(sqltext.Call) sqlengine.Effect, error) {
+	effects := map[string]sqlengine.Effect{}
+	var err error
+	if len(calls) > 0 {
+		const deterministic = 0x800
+		var name, kind string
+		var flags int
+		err = s.Each("SELECT lower(name), type, flags FROM pragma_function_list", nil, []any{&name, &kind, &flags}, func() {
+			if kind != "s" {
+				effects[name] |= sqlengine.Aggregates
+			} else if flags&deterministic == 0 && !slices.Contains(searchFunctions, name) {
+				effects[name] |= sqlengine.Volatile
+			}
+		})
+	}
+	return func(call sqltext.Call) sqlengine.Effect {
+		args := call.Args.List()
+		switch call.Name {
+		case "min", "max":
+			if len(args) > 1 {
+				return 0
+			}
+		case "date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff":
+			isNow := func(t sqltext.Token) bool { return strings.EqualFold(t.Unquoted(), "now") }
+			if len(args) == 0 || call.Name == "strftime" && len(args) == 1 || slices.ContainsFunc(call.Args, isNow) {
+				return sqlengine.Volatile
+			}
+		}
+		return effects[call.Name]
+	}, err
+}
+
+// searchFunctions depend only on the row and the search, but are not declared so.
+var searchFunctions = []string{"bm25", "highlight", "snippet", "matchinfo", "offsets", "match"}

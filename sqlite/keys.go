@@ -1,0 +1,64 @@
+package sqlite
+
+import (
+	"fmt"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// SetCodecs keeps each value in its storage class.
+func (d dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe string, args []any) error {
+	_, types, err := s.Describe(probe, args)
+	if err != nil {
+		return err
+	}
+	types = types[len(types)-len(keys):]
+	for i, key := range keys {
+		codec := sqlengine.Codec{Name: "value"}
+		switch {
+		case d.parsesText:
+			codec.Read = fmt.Sprintf("CASE typeof(%[1]s) WHEN 'text' THEN 't' || %[1]s ELSE %[1]s END", key.SQL)
+			codec.Store, codec.Splits = dropPrefix, true
+		case key.Mixed || containsAny(types[i].Name, "DATE", "TIME", "BOOL"):
+			// Drivers convert by declared type, and the unary plus has none.
+			codec.Read = "+" + key.SQL
+		}
+		// A bare parameter makes SQLite plan the statement again for each value. A
+		// column's affinity would convert values that came from another column.
+		operand := key.SQL
+		if key.Mixed {
+			operand = "+" + operand
+		}
+		codec.Compare = func(op sqlengine.Op, param string, _ int) string { return operand + " " + string(op) + " +" + param }
+		if key.Keyless {
+			if err := bindToVacuum(s, key.Origin.Type, &codec); err != nil {
+				return err
+			}
+		}
+		key.Codec = codec
+	}
+	return nil
+}
+
+func dropPrefix(v *sqlengine.Value) error {
+	if v.Kind == sqlengine.Text {
+		v.Text = v.Text[1:]
+	}
+	return nil
+}
+
+// bindToVacuum ends a walk by implicit rowid when VACUUM may have renumbered the
+// rows. The schema version is the only trace that VACUUM leaves.
+func bindToVacuum(s sqlengine.Session, schema string, codec *sqlengine.Codec) error {
+	var version int64
+	err := s.Each("PRAGMA "+traits.Quote(schema)+".schema_version", nil, []any{&version}, nil)
+	codec.Name = fmt.Sprint("rowid at schema version ", version)
+	if schema == "main" { // the table-valued pragma reads no other
+		codec.Guard = fmt.Sprint("(SELECT schema_version FROM pragma_schema_version) = ", version)
+	}
+	return err
+}
+
+func (dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {
+	return sqlengine.NoNulls(&traits.Syntax, name, columns)
+}

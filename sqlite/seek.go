@@ -1,0 +1,33 @@
+package sqlite
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// Spell writes one SELECT for each range, ordered and limited once: SQLite merges
+// them as they come from the index. Row values are no use here, as they do not
+// seek on a rowid.
+func (dialect) Spell(d *sqlengine.Draft) string {
+	ranges := d.Ranges(sqlengine.RangeStyle{})
+	with := d.With
+	if len(ranges) > 1 {
+		with = d.WithInlined
+	}
+	for i, condition := range ranges {
+		ranges[i] = d.Select(d.Hints, "", condition)
+	}
+	limit := d.LimitClause()
+	if d.Guard != "" && d.Limit > 0 {
+		limit = fmt.Sprintf(" LIMIT CASE WHEN %s THEN %d ELSE 0 END", d.Guard, d.Limit)
+	}
+	page := with + strings.Join(ranges, " UNION ALL ") + d.OrderBy() + limit
+	if !d.Bounded {
+		// Some drivers can interrupt a statement only until its first row, so all
+		// the work is made to come before that.
+		page = "WITH riffle_page AS MATERIALIZED (" + page + ") SELECT * FROM riffle_page" + d.OrderBy()
+	}
+	return d.Lead + page
+}

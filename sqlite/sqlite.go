@@ -1,0 +1,68 @@
+// Package sqlite is Riffle's engine for SQLite 3.37 and later. It works with any
+// database/sql driver, and imports none.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqldb"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// FromDB returns db for use with [riffle.New]. Keep the result for as long as db:
+// it holds the prepared statements.
+func FromDB(db *sql.DB) riffle.Pool {
+	return sqldb.NewPool(db, sqldb.Config{Engine: sqliteEngine{}, Run: run})
+}
+
+func run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
+	if !stmt.Reused {
+		return c.Direct(ctx, stmt.Text, args, read)
+	}
+	return c.Prepared(ctx, stmt.Text, strings.Clone, args, read)
+}
+
+type sqliteEngine struct{}
+
+var traits = sqlengine.Traits{
+	Syntax:               sqltext.Syntax{NameQuotes: "`\"[", Anonymous: true, Numbered: "?$", Named: ":@$"},
+	AliasesInExpressions: true,
+	CollatedAliases:      true,
+	UsingKeepsPlace:      true,
+	AlwaysRecursive:      true,
+}
+
+type dialect struct {
+	// parsesText means that the driver turns any text that looks like a time into one.
+	parsesText bool
+}
+
+func (sqliteEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
+	values, err := s.First("SELECT '2001-02-03T04:05:06Z'", 1)
+	return dialect{parsesText: values[0].Kind == sqlengine.Time}, err
+}
+
+// Classify goes by SQLite's own messages, since drivers share no error type.
+func (sqliteEngine) Classify(err error) error {
+	has := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+	}
+	switch {
+	case has("unable to open database", "file is not a database"):
+		return engine.ErrUnavailable
+	case has("SQL logic error", "no such ", "syntax error", "ambiguous column", "misuse of", " values for ", "result columns", "unrecognized token", "incomplete input"):
+		return engine.ErrStatement
+	}
+	return nil
+}
+
+func (dialect) Traits() *sqlengine.Traits { return &traits }
+
+// IsBinary is true since drivers give bytes only for a blob.
+func (dialect) IsBinary(string) bool { return true }
