@@ -1,0 +1,86 @@
+// Package connect opens the database that a URL names, for reading only, and
+// translates between the database's values and those that people type and read.
+// All that differs by engine is in that engine's file.
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/riffle-db/riffle"
+)
+
+// ErrURL reports a URL that cannot be used. Its text never repeats the URL.
+var ErrURL = errors.New("bad database URL")
+
+// Database is an open pool of read-only sessions.
+type Database interface {
+	// Engine returns the pool as [riffle.New] takes it.
+	Engine() riffle.Database
+
+	// Argument returns the value to bind for text that a person typed, and a
+	// warning if that value may not compare as they expect.
+	Argument(ctx context.Context, text string) (value any, warning string, err error)
+
+	// Normalize replaces the driver's values in rows with ones that mean the
+	// same on every engine and that encoding/json writes without loss: nil,
+	// bool, integers, finite floats, string, [Decimal], []byte, json.RawMessage,
+	// and []any of these. Times become RFC 3339 strings.
+	Normalize(ctx context.Context, columns []riffle.Column, rows [][]any) error
+
+	// Close returns once the server has been told to end any cancelled statement.
+	Close() error
+}
+
+// Options bound the time spent on a server.
+type Options struct {
+	// ConnectTimeout is the time allowed to reach the server and log in. It
+	// must be positive.
+	ConnectTimeout time.Duration
+	// StatementTimeout, unless zero, makes the server end a statement shortly
+	// after this time, even if the client has been killed.
+	StatementTimeout time.Duration
+}
+
+// engine is one kind of database.
+type engine struct {
+	// prefixes are the ways its URLs begin, the usual one first.
+	prefixes []string
+	// open takes what follows the prefix.
+	open func(ctx context.Context, location string, options Options) (Database, error)
+}
+
+var engines = []engine{postgresEngine, mysqlEngine, sqliteEngine}
+
+// Prefixes lists how the URL of each engine begins.
+func Prefixes() []string {
+	prefixes := make([]string, len(engines))
+	for i, e := range engines {
+		prefixes[i] = e.prefixes[0]
+	}
+	return prefixes
+}
+
+var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+
+// Open connects to the database at url and checks that it answers.
+func Open(ctx context.Context, url string, options Options) (Database, error) {
+	for _, e := range engines {
+		i := slices.IndexFunc(e.prefixes, func(prefix string) bool {
+			return strings.EqualFold(url[:min(len(prefix), len(url))], prefix)
+		})
+		if i >= 0 {
+			return e.open(ctx, url[len(e.prefixes[i]):], options)
+		}
+	}
+	problem := "it has no scheme"
+	if scheme := schemePattern.FindString(url); scheme != "" {
+		problem = scheme + " is not supported"
+	}
+	return nil, fmt.Errorf("%w: %s; begin it with one of %s", ErrURL, problem, strings.Join(Prefixes(), " "))
+}

@@ -1,0 +1,212 @@
+package connect
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"maps"
+	"math/big"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	mysqldriver "github.com/go-sql-driver/mysql"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/mysql"
+)
+
+var mysqlEngine = engine{[]string{"mysql://", "mariadb://"}, openMySQL}
+
+type mysqlDatabase struct{ server }
+
+func openMySQL(ctx context.Context, location string, options Options) (Database, error) {
+	config, err := mysqlConfig(location)
+	if err != nil {
+		return nil, err
+	}
+	connector, err := mysqldriver.NewConnector(config)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrURL, err)
+	}
+	setup := []string{"SET SESSION TRANSACTION READ ONLY"}
+	if options.StatementTimeout > 0 {
+		// MySQL runs only the first comment, and MariaDB only the second.
+		limit := serverLimit(options.StatementTimeout)
+		setup = append(setup, fmt.Sprintf("SET /*!50708 max_execution_time = %d */ /*M! max_statement_time = %d / 1000 */", limit, limit))
+	}
+	db := mysqlDatabase{server{sql.OpenDB(sessionConnector{connector, setup})}}
+	if err := db.ping(ctx, "MySQL at "+config.Addr, options.ConnectTimeout, explainMySQL); err != nil {
+		return nil, err
+	}
+	return db, nil
+}
+
+func mysqlConfig(location string) (*mysqldriver.Config, error) {
+	u, err := parseServerURL("mysql", location)
+	if err != nil {
+		return nil, err
+	}
+	parameters, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("%w: its parameters are not name=value pairs, percent-encoded and joined by &", ErrURL)
+	}
+	user, address := u.User.Username(), "tcp("+u.Host+")"
+	password, _ := u.User.Password()
+	for name, values := range parameters {
+		// The driver would run SET for these, and SET PASSWORD changes it.
+		switch strings.ToLower(strings.TrimSpace(name)) {
+		case "user":
+			user = values[0]
+		case "password":
+			password = values[0]
+		case "socket":
+			address = "unix(" + values[0] + ")"
+		case "strict": // the driver panics on it
+			return nil, fmt.Errorf("%w: the driver has no parameter %q", ErrURL, name)
+		default:
+			continue
+		}
+		delete(parameters, name)
+	}
+	// The driver splits a list of charsets without decoding it.
+	query := strings.ReplaceAll(parameters.Encode(), "%2C", ",")
+	config, err := mysqldriver.ParseDSN(address + "/?" + query)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrURL, err)
+	}
+	config.User, config.Passwd, config.DBName = user, password, strings.TrimPrefix(u.Path, "/")
+	config.ParseTime = false // time.Time cannot hold a date such as 2024-00-00
+	config.MultiStatements = false
+	config.Logger = &mysqldriver.NopLogger{}
+	return config, nil
+}
+
+// explainMySQL rewords the failure of the SET that the driver makes of parameters
+// it does not know. A syntax error would quote their values.
+func explainMySQL(err error) error {
+	const syntaxError, unknownVariable = 1064, 1193
+	const advice = "URL parameters are those of go-sql-driver/mysql, such as tls=true, or system variables with quotes around text"
+	if refusal, ok := errors.AsType[*mysqldriver.MySQLError](err); ok {
+		switch refusal.Number {
+		case syntaxError:
+			return errors.New("the server does not understand a parameter; " + advice)
+		case unknownVariable:
+			return fmt.Errorf("%s; %s", refusal.Message, advice)
+		}
+	}
+	return err
+}
+
+// sessionConnector runs statements on each new connection.
+type sessionConnector struct {
+	driver.Connector
+	setup []string
+}
+
+func (c sessionConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range c.setup {
+		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+	}
+	return conn, nil
+}
+
+func (db mysqlDatabase) Engine() riffle.Database { return mysql.FromDB(db.pool) }
+
+func (db mysqlDatabase) Close() error { return db.pool.Close() }
+
+func (db mysqlDatabase) Normalize(ctx context.Context, columns []riffle.Column, rows [][]any) error {
+	instants, err := db.instants(ctx, timestampsIn(columns, rows))
+	if err != nil {
+		return fmt.Errorf("converting TIMESTAMP values to UTC: %w", err)
+	}
+	normalizeRows(columns, rows, func(columnType string, value any) any {
+		text, _ := asText(value)
+		switch columnType {
+		case "DECIMAL":
+			return asDecimal(value)
+		case "JSON":
+			return asJSON(value)
+		case "BIT":
+			if bits, ok := value.([]byte); ok {
+				return new(big.Int).SetBytes(bits).Uint64()
+			}
+		case "UNSIGNED BIGINT":
+			if number, err := strconv.ParseUint(text, 10, 64); err == nil {
+				return number
+			}
+		case "DATETIME", "TIMESTAMP":
+			wall, err := time.Parse(time.DateTime, text)
+			if err != nil {
+				return value
+			}
+			if seconds, ok := instants[text]; ok && columnType == "TIMESTAMP" {
+				return time.Unix(seconds, int64(wall.Nanosecond())).UTC().Format(time.RFC3339Nano)
+			}
+			return wall.Format(wallClockLayout)
+		}
+		return value
+	})
+	return nil
+}
+
+// timestampsIn lists the distinct valid values of the TIMESTAMP columns.
+func timestampsIn(columns []riffle.Column, rows [][]any) []string {
+	found := map[string]bool{}
+	for _, row := range rows {
+		for i, value := range row {
+			if text, ok := asText(value); ok && columns[i].Type == "TIMESTAMP" && !strings.HasPrefix(text, "0000") {
+				found[text] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(found))
+}
+
+// instants maps times on the session's clock to Unix seconds. The session's zone
+// is left alone, since it gives the statement's own dates their meaning, and only
+// the server knows its rules. A time that the clock shows twice, when it is set
+// back by an hour or half of one, names no single instant and is left out.
+func (db mysqlDatabase) instants(ctx context.Context, wallTimes []string) (map[string]int64, error) {
+	const batchSize = 200
+	const query = `
+		SELECT wall, seconds FROM (
+			SELECT wall, FLOOR(UNIX_TIMESTAMP(wall)) AS seconds FROM (%s) AS given
+		) AS converted
+		WHERE (CAST(LEFT(wall, 19) AS DATETIME) IN (
+			FROM_UNIXTIME(seconds - 3600), FROM_UNIXTIME(seconds - 1800),
+			FROM_UNIXTIME(seconds + 1800), FROM_UNIXTIME(seconds + 3600))) IS NOT TRUE`
+
+	instants := make(map[string]int64, len(wallTimes))
+	for batch := range slices.Chunk(wallTimes, batchSize) {
+		args := make([]any, len(batch))
+		for i, wall := range batch {
+			args[i] = wall
+		}
+		given := "SELECT ? AS wall" + strings.Repeat(" UNION ALL SELECT ?", len(batch)-1)
+		rows, err := db.pool.QueryContext(ctx, fmt.Sprintf(query, given), args...)
+		if err != nil {
+			return nil, err
+		}
+		for err == nil && rows.Next() {
+			var wall string
+			var seconds int64
+			err = rows.Scan(&wall, &seconds)
+			instants[wall] = seconds
+		}
+		if err := errors.Join(err, rows.Err(), rows.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return instants, nil
+}

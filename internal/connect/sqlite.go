@@ -1,0 +1,176 @@
+package connect
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	sqlitedriver "modernc.org/sqlite"
+	sqlitecodes "modernc.org/sqlite/lib"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/sqlite"
+)
+
+var sqliteEngine = engine{[]string{"sqlite:"}, openSQLite}
+
+// busyTimeout is how long a read waits for a writer to release its lock.
+const busyTimeout = 5 * time.Second
+
+type sqliteDatabase struct{ pool *sql.DB }
+
+// openSQLite takes location as a path, with no escapes or parameters.
+func openSQLite(ctx context.Context, location string, _ Options) (Database, error) {
+	path := strings.TrimPrefix(location, "//")
+	if path == "" {
+		return nil, fmt.Errorf("%w: sqlite: needs the path of a file, as in sqlite:shop.db", ErrURL)
+	}
+	// Shells do not expand a tilde in the middle of a word.
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		path = filepath.Join(home, path[2:])
+	}
+	pool, err := openReadOnly(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the SQLite database %q: %w", path, err)
+	}
+	return sqliteDatabase{pool}, nil
+}
+
+func openReadOnly(ctx context.Context, path string) (*sql.DB, error) {
+	if err := checkReadable(path); err != nil {
+		return nil, err
+	}
+	pool, err := OpenSQLiteFile(path, url.Values{
+		"mode":    {"ro"},
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())},
+	})
+	if err != nil {
+		return nil, err
+	}
+	// SQLite does not read the file until a statement needs it.
+	if _, err := pool.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema"); err != nil {
+		if cause, ok := errors.AsType[*sqlitedriver.Error](err); ok && cause.Code() == sqlitecodes.SQLITE_NOTADB {
+			err = errors.New("the file is not a SQLite database, or it is encrypted")
+		}
+		return nil, errors.Join(err, pool.Close())
+	}
+	return pool, nil
+}
+
+// checkReadable gives the reason where SQLite says only "unable to open".
+func checkReadable(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return cause.Err
+	}
+	return file.Close()
+}
+
+// OpenSQLiteFile opens path, whatever characters it holds, with the given SQLite
+// URI parameters and driver parameters.
+func OpenSQLiteFile(path string, parameters url.Values) (*sql.DB, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/")
+	uri := url.URL{Scheme: "file", Path: rooted, RawQuery: parameters.Encode()}
+	return sql.Open("sqlite", uri.String())
+}
+
+func (db sqliteDatabase) Engine() riffle.Database { return sqlite.FromDB(db.pool) }
+
+func (db sqliteDatabase) Close() error { return db.pool.Close() }
+
+var numberPattern = regexp.MustCompile(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?$`)
+
+// Argument binds a number as one if SQLite spells that number the same way. It
+// then compares rightly with a computed number, which any text would exceed, and
+// still matches a text column, for which SQLite turns it back into that text.
+func (db sqliteDatabase) Argument(ctx context.Context, text string) (any, string, error) {
+	if !numberPattern.MatchString(text) {
+		return text, "", nil
+	}
+	var number any
+	var err error
+	if strings.Contains(text, ".") {
+		number, err = strconv.ParseFloat(text, 64)
+	} else {
+		number, err = strconv.ParseInt(text, 10, 64)
+	}
+	if err == nil {
+		var spelling string
+		if err := db.pool.QueryRowContext(ctx, "SELECT CAST(? AS TEXT)", number).Scan(&spelling); err != nil {
+			return nil, "", err
+		}
+		if spelling == text {
+			return number, "", nil
+		}
+	}
+	return text, text + " is bound as text, which suits a column but not a computed number such as sum(x); for that, write CAST(? AS NUMERIC) in the statement", nil
+}
+
+func (db sqliteDatabase) Normalize(_ context.Context, columns []riffle.Column, rows [][]any) error {
+	normalizeRows(columns, rows, sqliteValue)
+	return nil
+}
+
+// decimalType matches the declared types of decimals, and captures the scale.
+// Plain NUMERIC is left out: in SQLite it stands for any kind of value.
+var decimalType = regexp.MustCompile(`^(?:DECIMAL|NUMERIC\s*\()(?:.*,\s*([0-9]{1,2})\s*\))?`)
+
+func sqliteValue(declaredType string, value any) any {
+	switch v := value.(type) {
+	case time.Time:
+		return sqliteTime(declaredType, v)
+	case string:
+		if declaredType == "JSON" || declaredType == "JSONB" {
+			return asJSON(v)
+		}
+	case int64:
+		if match := decimalType.FindStringSubmatch(declaredType); match != nil {
+			return padDecimal(strconv.FormatInt(v, 10), match[1])
+		}
+	case float64:
+		if match := decimalType.FindStringSubmatch(declaredType); match != nil && !math.IsInf(v, 0) {
+			return padDecimal(strconv.FormatFloat(v, 'f', -1, 64), match[1])
+		}
+	}
+	return value
+}
+
+// sqliteTime spells a time that the driver parsed from text. The driver gives
+// time.UTC to text with no offset, and any other location to text with one.
+func sqliteTime(declaredType string, t time.Time) string {
+	switch {
+	case t.Location() != time.UTC:
+		return t.Format(time.RFC3339Nano)
+	case declaredType == "DATE" && t.Equal(t.Truncate(24*time.Hour)):
+		return t.Format(dateLayout)
+	}
+	return t.Format(wallClockLayout)
+}
+
+// padDecimal adds the zeros that the declared scale implies. It never rounds.
+func padDecimal(digits, scale string) Decimal {
+	places, _ := strconv.Atoi(scale) // none declared is zero
+	whole, fraction, _ := strings.Cut(digits, ".")
+	if len(fraction) >= places {
+		return Decimal(digits)
+	}
+	return Decimal(whole + "." + fraction + strings.Repeat("0", places-len(fraction)))
+}
