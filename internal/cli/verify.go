@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/riffle-db/riffle"
+)
+
+func newVerifyCommand() *cobra.Command {
+	flags := newQueryFlags(100)
+	cmd := &cobra.Command{
+		Use:   "verify",
+		Short: "Check that paging a SELECT gives every row once, in order",
+		Long: `Walk a SELECT forward and backward through cursors, in one snapshot, and compare
+both walks with the unpaged result. Any repeat, gap or disorder is reported, and
+the exit code is then 1.
+
+It reads the whole result four times. --timeout applies to each page, and not to
+the unpaged reads. A smaller --size tests more page edges and takes longer.`,
+		Example: `  riffle verify --db sqlite:shop.db --sql 'SELECT * FROM orders ORDER BY status, total DESC'
+  riffle verify --db mysql://app@localhost/shop --sql-file report.sql --arg 2025-01-01 --size 7`,
+		Args: noArguments,
+		RunE: action(func(cmd *cobra.Command) error { return runVerify(cmd, &flags) }),
+	}
+	flags.register(cmd)
+	flags.registerLimits(cmd)
+	return cmd
+}
+
+func runVerify(cmd *cobra.Command, flags *queryFlags) error {
+	if err := flags.check(cmd); err != nil {
+		return err
+	}
+	// No cursor leaves the process, so any key will do.
+	return flags.withQuery(cmd, newKey(), 0, func(query preparedQuery) error {
+		reading := newProgress(cmd.ErrOrStderr(), "Reading the unpaged result")
+		walking := newProgress(cmd.ErrOrStderr(), "Walking both ways")
+		reading.update(0, 1)
+		result, err := query.Verify(cmd.Context(), flags.size, func(done, total int) {
+			reading.clear()
+			walking.update(done, total)
+		}, query.args...)
+		reading.clear()
+		walking.clear()
+		if err != nil {
+			return err
+		}
+		return writeVerdict(cmd.OutOrStdout(), query.Order(), flags.size, result)
+	})
+}
+
+// writeVerdict returns an error if there are faults.
+func writeVerdict(w io.Writer, order string, size int, result riffle.Verification) error {
+	verdict := "OK: both walks gave every row exactly once, in order."
+	var finding error
+	switch {
+	case len(result.Faults) > 0:
+		verdict = "FAILED: the pages differ from the unpaged result.\n  " + strings.Join(result.Faults, "\n  ")
+		finding = fmt.Errorf("found %s", counted(len(result.Faults), "fault"))
+	case result.Rows <= size:
+		verdict += "\nThe result fits in one page, so no cursor was tested."
+	}
+	_, err := english.Fprintf(w, "%s\nOrder: %s\nRows:  %d\nPages: %d of up to %s, both ways together\n",
+		verdict, order, result.Rows, result.Pages, counted(size, "row"))
+	if err != nil {
+		return err
+	}
+	return finding
+}
