@@ -147,7 +147,7 @@ func runCommand(ctx context.Context, command []string, servers []*server) error 
 func printSummary(servers []*server, ran bool) {
 	present, absent := "ran", "SKIPPED"
 	if !ran {
-		present, absent = "ready", "MISSING"
+		present, absent = "ready", "ABSENT"
 	}
 	line := func(state, name, detail string) { fmt.Fprintf(os.Stderr, "  %-8s %-11s %s\n", state, name, detail) }
 	fmt.Fprintln(os.Stderr, "\nEngines:")

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	_ "modernc.org/sqlite" // registers "sqlite"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/pgxriffle"
+)
+
+// connection is a pool that keeps one connection. All the contenders share it,
+// so that they meet the same server process and the same caches.
+type connection struct {
+	target
+	dsn string
+	db  *sql.DB
+	// pool is set for a native target, whose pages do not use db.
+	pool *pgxpool.Pool
+	// mirrored is whether mixed sortings have their mirrored index.
+	mirrored bool
+}
+
+// resultRows is what database/sql and pgx have in common. Both close it when
+// Next returns false.
+type resultRows interface {
+	Next() bool
+	Scan(dest ...any) error
+	Err() error
+}
+
+// statement runs a prepared statement.
+type statement func(ctx context.Context, args ...any) (resultRows, error)
+
+func connect(ctx context.Context, t target, dsn string) (*connection, error) {
+	driver := "sqlite"
+	if t.server != nil {
+		driver = t.server.Driver
+	}
+	db, err := sql.Open(driver, dsn)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxIdleConns(1)
+	c := &connection{target: t, dsn: dsn, db: db}
+	if t.native {
+		if c.pool, err = pgxpool.New(ctx, dsn); err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
+	}
+	return c, nil
+}
+
+func (c *connection) close() {
+	if c.native {
+		c.pool.Close()
+	}
+	c.db.Close()
+}
+
+func (c *connection) forRiffle() riffle.Database {
+	if c.native {
+		return pgxriffle.From(c.pool)
+	}
+	return c.riffle(c.db)
+}
+
+// prepare returns a statement that lasts as long as the connection.
+func (c *connection) prepare(ctx context.Context, query string) (statement, error) {
+	if c.native { // pgx prepares on first use.
+		return func(ctx context.Context, args ...any) (resultRows, error) { return c.pool.Query(ctx, query, args...) }, nil
+	}
+	stmt, err := c.db.PrepareContext(ctx, query)
+	return func(ctx context.Context, args ...any) (resultRows, error) { return stmt.QueryContext(ctx, args...) }, err
+}
+
+// each runs a one-off query on the connection that pages use.
+func (c *connection) each(ctx context.Context, query string, visit func(resultRows) error) (err error) {
+	var rows resultRows
+	if c.native {
+		rows, err = c.pool.Query(ctx, query)
+	} else {
+		rows, err = c.db.QueryContext(ctx, query)
+	}
+	if err != nil {
+		return err
+	}
+	return drain(rows, visit)
+}
+
+// drain visits rows until one fails, and always reads to the end, which closes them.
+func drain(rows resultRows, visit func(resultRows) error) (err error) {
+	for rows.Next() {
+		if err == nil {
+			err = visit(rows)
+		}
+	}
+	return errors.Join(err, rows.Err())
+}

@@ -1,0 +1,175 @@
+// Command bench measures Riffle beside hand-written statements,
+// gorm-cursor-paginator and OFFSET, and prints Markdown tables.
+//
+// It always has SQLite, and takes servers from RIFFLE_TEST_POSTGRES,
+// RIFFLE_TEST_MYSQL and RIFFLE_TEST_MARIADB. On each it leaves a database named
+// riffle_bench_ROWS for the next run. To use throwaway servers, from the root of
+// the repository:
+//
+//	go run ./internal/testall -cache 2048 -exec -- go -C bench run . -mirror
+//
+// To study one case:
+//
+//	go run . -engines pgx -run status/deep-forward -floor-only -rounds 2000 -cpuprofile cpu.prof
+//	go tool pprof -tagfocus contender=riffle cpu.prof
+//
+// It fails if any contender but the peer returns a wrong page.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	targets                                        []target
+	filter                                         *regexp.Regexp
+	rows, size, rounds                             int
+	budget                                         time.Duration
+	dir, cpuProfile                                string
+	mirror, background, floorOnly, reload, verbose bool
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	opts, err := parseFlags(os.Args[1:])
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err = run(ctx, opts, os.Stdout)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func parseFlags(args []string) (opts options, err error) {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	engines := flags.String("engines", "", "a `list` from sqlite,postgres,pgx,mysql,mariadb (default all that are available)")
+	filter := flags.String("run", "", "measure only the cases that match this `regexp`, such as mysql/status/deep-backward")
+	flags.IntVar(&opts.rows, "rows", 2_000_000, "rows in the table")
+	flags.IntVar(&opts.size, "size", 20, "rows in a page")
+	flags.IntVar(&opts.rounds, "rounds", 41, "rounds for each case")
+	flags.DurationVar(&opts.budget, "budget", 500*time.Millisecond, "time in each case after which a slow contender starts no more pages")
+	flags.StringVar(&opts.dir, "dir", os.TempDir(), "`folder` for the SQLite file")
+	flags.StringVar(&opts.cpuProfile, "cpuprofile", "", "write a CPU profile of the measuring, tagged by contender, to this `file`")
+	flags.BoolVar(&opts.mirror, "mirror", false, "give MySQL the mirrored index that it needs to go backwards in a mixed order; without the flag, drop it")
+	flags.BoolVar(&opts.background, "background", false, "pass context.Background instead of a cancellable context")
+	flags.BoolVar(&opts.floorOnly, "floor-only", false, "leave out the peer and OFFSET")
+	flags.BoolVar(&opts.reload, "reload", false, "load the rows again, even if they are there")
+	flags.BoolVar(&opts.verbose, "v", false, "also list every contender's time")
+	if err := flags.Parse(args); err != nil {
+		return opts, err
+	}
+	switch {
+	case flags.NArg() > 0:
+		return opts, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case opts.size < 1 || opts.rounds < 1:
+		return opts, errors.New("-size and -rounds must be at least 1")
+	case opts.rows/500 < opts.size:
+		return opts, errors.New("-rows must be at least 500 times -size, for the largest tie group to span pages")
+	}
+	if opts.filter, err = regexp.Compile(*filter); err != nil {
+		return opts, err
+	}
+	opts.targets, err = chooseTargets(*engines)
+	return opts, err
+}
+
+func chooseTargets(list string) (chosen []target, err error) {
+	if list == "" {
+		for _, t := range targets {
+			if err := t.unavailable(); err != nil {
+				log.Printf("skipping %v", err)
+			} else {
+				chosen = append(chosen, t)
+			}
+		}
+		return chosen, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.IndexFunc(targets, func(t target) bool { return t.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("no engine is named %q", name)
+		}
+		if err := targets[i].unavailable(); err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, targets[i])
+	}
+	return chosen, nil
+}
+
+// run does all the loading and walking first, to keep it out of the profile.
+func run(ctx context.Context, opts options, w io.Writer) error {
+	plan := planner{opts, map[scenarioSet][]scenario{}}
+	var byTarget [][]*trial
+	for _, t := range opts.targets {
+		conn, err := openLoaded(ctx, t, opts)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
+		defer conn.close()
+		trials, err := plan.trials(ctx, conn)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
+		if len(trials) > 0 {
+			byTarget = append(byTarget, trials)
+		}
+	}
+	if byTarget == nil {
+		return fmt.Errorf("no case matches -run %s", opts.filter)
+	}
+	if opts.cpuProfile != "" {
+		file, err := os.Create(opts.cpuProfile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	return measureAll(ctx, byTarget, opts, w)
+}
+
+func measureAll(ctx context.Context, byTarget [][]*trial, opts options, w io.Writer) error {
+	printPreamble(w, opts)
+	var faults []error
+	for _, trials := range byTarget {
+		for _, t := range trials {
+			log.Print(t.label())
+			if err := t.measure(ctx, opts); err != nil {
+				return fmt.Errorf("%s: %w", t.label(), err)
+			}
+			for _, r := range t.results {
+				if r.fault != nil && (!r.role.isPeer() || !errors.Is(r.fault, errWrongRows)) {
+					faults = append(faults, fmt.Errorf("%s: %s: %w", t.label(), r.name, r.fault))
+				}
+			}
+		}
+		conn := trials[0].conn
+		var version string
+		if err := conn.each(ctx, conn.versionQuery, func(row resultRows) error { return row.Scan(&version) }); err != nil {
+			return err
+		}
+		printTarget(w, trials, version, opts.verbose)
+	}
+	printGoals(w, byTarget)
+	return errors.Join(faults...)
+}
