@@ -35,7 +35,7 @@ func (q *Query[T]) walk(ctx context.Context, backward bool, args []any) iter.Seq
 					return
 				}
 			}
-			if !page.HasNext && !page.HasPrev {
+			if !page.leadsOn() {
 				return
 			}
 			last := page.keys.at(page.keys.len() - 1)
@@ -58,15 +58,23 @@ func (q *Query[T]) Pages(ctx context.Context, req Request, args ...any) iter.Seq
 				yield(nil, err)
 				return
 			}
-			var more bool
+			more := page.leadsOn()
 			if page.backward {
-				req.Before, more = page.Prev, page.HasPrev
+				req.Before = page.Prev
 			} else {
-				req.After, more = page.Next, page.HasNext
+				req.After = page.Next
 			}
 			if !yield(page, nil) || !more {
 				return
 			}
 		}
 	}
+}
+
+// leadsOn reports whether rows follow the page in the direction of travel.
+func (p *Page[T]) leadsOn() bool {
+	if p.backward {
+		return p.HasPrev
+	}
+	return p.HasNext
 }

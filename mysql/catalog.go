@@ -15,12 +15,12 @@ func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Tab
 	name := from.Table.String()
 	table := &sqlengine.Table{Qualified: name}
 	byName := map[string]*sqlengine.Column{}
-	err := show(s, "SHOW FULL COLUMNS FROM "+name, func(row map[string]string) {
+	err := d.show(s, "SHOW FULL COLUMNS FROM "+name, []string{"Field"}, func(row map[string]string) {
 		column := &sqlengine.Column{
 			Table: table, Name: row["Field"], Type: row["Type"], NotNull: row["Null"] == "NO",
 			Hidden: strings.Contains(row["Extra"], "INVISIBLE"), Domain: domain(row["Type"], row["Collation"]),
 		}
-		column.Loose = column.Domain != "integer"
+		column.Loose = column.Domain != "integer" && !strings.HasPrefix(column.Type, "decimal")
 		table.Columns, byName[strings.ToLower(column.Name)] = append(table.Columns, column), column
 	})
 	if number, _ := errorCode(err); number == errNoSuchTable {
@@ -29,7 +29,7 @@ func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Tab
 		return nil, err
 	}
 	var index *sqlengine.Index
-	err = show(s, "SHOW INDEX FROM "+name, func(row map[string]string) {
+	err = d.show(s, "SHOW INDEX FROM "+name, []string{"Key_name", "Seq_in_index"}, func(row map[string]string) {
 		if index == nil || index.Name != row["Key_name"] {
 			usable := row["Visible"] != "NO" && row["Ignored"] != "YES" && row["Comment"] != "disabled"
 			index = &sqlengine.Index{Name: row["Key_name"], Primary: row["Key_name"] == "PRIMARY", Ordered: usable && row["Index_type"] == "BTREE"}
@@ -56,24 +56,44 @@ func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Tab
 const errNoSuchTable = 1146
 
 // show visits the rows of a SHOW statement, whose columns differ between servers.
-func show(s sqlengine.Session, statement string, visit func(map[string]string)) error {
-	return s.Query(statement, nil, func(rows sqlengine.Rows) error {
-		names, err := rows.Names()
-		values, dest := make([]sql.NullString, len(names)), make([]any, len(names))
-		for i := range dest {
-			dest[i] = &values[i]
-		}
-		for err == nil && rows.Next() {
-			if err = rows.Scan(dest); err == nil {
-				row := map[string]string{}
-				for i, name := range names {
-					row[name] = values[i].String
+// unique names columns that tell its rows apart: sql_select_limit may cut the
+// result short, and SHOW takes no LIMIT to overrule that.
+func (d *dialect) show(s sqlengine.Session, statement string, unique []string, visit func(map[string]string)) error {
+	var seen []string
+	for filter := ""; ; filter = " WHERE " + strings.Join(seen, " AND ") {
+		before := len(seen)
+		err := s.Query(statement+filter, nil, func(rows sqlengine.Rows) error {
+			return eachByName(rows, func(row map[string]string) {
+				var same []string
+				for _, name := range unique {
+					same = append(same, name+" = CAST("+literal(row[name])+" AS BINARY)")
 				}
+				seen = append(seen, "NOT ("+strings.Join(same, " AND ")+")")
 				visit(row)
-			}
+			})
+		})
+		if found := len(seen) - before; err != nil || found == 0 || uint64(found) < d.selectLimit {
+			return err
 		}
-		return err
-	})
+	}
+}
+
+func eachByName(rows sqlengine.Rows, visit func(map[string]string)) error {
+	names, err := rows.Names()
+	values, dest := make([]sql.NullString, len(names)), make([]any, len(names))
+	for i := range dest {
+		dest[i] = &values[i]
+	}
+	for err == nil && rows.Next() {
+		if err = rows.Scan(dest); err == nil {
+			row := map[string]string{}
+			for i, name := range names {
+				row[name] = values[i].String
+			}
+			visit(row)
+		}
+	}
+	return err
 }
 
 func domain(columnType, collation string) string {

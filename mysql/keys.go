@@ -21,8 +21,6 @@ func family(typeName string) string {
 		return "text"
 	case strings.HasSuffix(typeName, "BLOB"), strings.HasSuffix(typeName, "BINARY"):
 		return "bytes"
-	case typeName == "FLOAT", typeName == "DOUBLE":
-		return "float"
 	}
 	return typeName
 }
@@ -79,7 +77,7 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 		}}, nil
 	case kind == "integer":
 		return sqlengine.Codec{Name: kind, Store: storeInteger}, nil
-	case kind == "float":
+	case kind == "FLOAT", kind == "DOUBLE":
 		return sqlengine.Codec{Name: kind, Store: sqlengine.Expect(sqlengine.Float)}, nil
 	case kind == "bytes":
 		return sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Bytes)}, nil

@@ -28,8 +28,9 @@ type mysqlEngine struct{}
 type dialect struct {
 	traits  sqlengine.Traits
 	mariaDB bool
-	// sortBuffer is the session's sort_buffer_size.
-	sortBuffer int
+	// The session's sort_buffer_size and sql_select_limit.
+	sortBuffer  int
+	selectLimit uint64
 }
 
 // sortBytesPerByte is the most that a collation expands text by when it sorts.
@@ -39,13 +40,15 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 	d := new(dialect)
 	var version, mode string
 	var sortLength int
-	err := s.Each("SELECT VERSION(), @@sql_mode, @@max_sort_length, @@sort_buffer_size", nil, []any{&version, &mode, &sortLength, &d.sortBuffer}, nil)
+	err := s.Each("SELECT VERSION(), @@sql_mode, @@max_sort_length, @@sort_buffer_size, @@sql_select_limit LIMIT 1",
+		nil, []any{&version, &mode, &sortLength, &d.sortBuffer, &d.selectLimit}, nil)
 	d.mariaDB = strings.Contains(version, "MariaDB")
 	d.traits = sqlengine.Traits{
 		Syntax: sqltext.Syntax{
 			NameQuotes: "`", Backslashes: !strings.Contains(mode, "NO_BACKSLASH_ESCAPES"),
 			HashComments: true, DigitNames: true, Variables: true, Anonymous: true, Named: ":",
 		},
+		AllRows:              " LIMIT 18446744073709551615",
 		AliasesInExpressions: true,
 		HasGrouping:          !d.mariaDB,
 		NoReverseMixedRanges: !d.mariaDB,

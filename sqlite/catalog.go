@@ -143,6 +143,8 @@ func (r *tableReader) addRowID() {
 	if declared {
 		rowID = r.primaryKey[0]
 		rowID.NotNull = true
+	} else if len(r.primaryKey) == 1 && !r.primaryKey[0].NotNull {
+		r.NullableKey = r.primaryKey[0]
 	}
 	for _, name := range []string{"rowid", "_rowid_", "oid"} {
 		if rowID == nil && !slices.ContainsFunc(r.Columns, func(c *sqlengine.Column) bool { return strings.EqualFold(c.Name, name) }) {

@@ -60,5 +60,5 @@ func bindToVacuum(s sqlengine.Session, schema string, codec *sqlengine.Codec) er
 }
 
 func (dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {
-	return sqlengine.NoNulls(&traits.Syntax, name, columns)
+	return sqlengine.NoNulls(&traits.Syntax, name, columns, "IS NULL")
 }

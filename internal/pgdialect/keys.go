@@ -19,7 +19,7 @@ type keyType struct {
 	builtin, sql string
 	kind         string // pg_type.typtype
 	viaDomain    bool
-	// operators is the schema of its comparisons, if that is not on the search path.
+	// operators is the schema of its comparisons, if that is not pg_catalog.
 	operators string
 }
 
@@ -32,7 +32,7 @@ const typesQuery = `
 	SELECT CASE WHEN t.typnamespace = 11 THEN t.typname::text ELSE '' END, format('%%s.%%I', t.typnamespace::regnamespace, t.typname),
 		t.typtype::text, depth > 0, coalesce((
 			SELECT o.opcnamespace::regnamespace::text FROM pg_catalog.pg_opclass o
-			WHERE o.opcintype = t.oid AND o.opcmethod = 403 AND o.opcdefault AND NOT pg_opclass_is_visible(o.oid)), '')
+			WHERE o.opcintype = t.oid AND o.opcmethod = 403 AND o.opcdefault AND o.opcnamespace <> 11), '')
 	FROM riffle_types JOIN pg_catalog.pg_type t ON t.oid = id AND t.typtype <> 'd' ORDER BY n`
 
 func (d *dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe string, args []any) error {
@@ -95,7 +95,8 @@ func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
 			return fmt.Sprintf("%s %s %s::text::%s", key, op, param, t.sql)
 		}
 	case t.operators != "":
-		// The bare operator would be that of another type, as text's is for citext.
+		// Off the search path, the bare operator is that of another type, as text's
+		// is for citext.
 		codec.Compare = func(op sqlengine.Op, param string, _ int) string {
 			return fmt.Sprintf("%s OPERATOR(%s.%s) %s", key, t.operators, op, param)
 		}

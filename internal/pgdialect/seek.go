@@ -43,7 +43,7 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 
 func (d *dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {
 	if d.version >= version17 {
-		return sqlengine.NoNulls(&d.traits.Syntax, name, columns)
+		return sqlengine.NoNulls(&d.traits.Syntax, name, columns, "IS NOT DISTINCT FROM NULL") // IS NULL looks into a composite
 	}
 	names := make([]string, len(columns))
 	for i, column := range columns {

@@ -224,11 +224,11 @@ func (b *Block) selectWith(hints string, more []string, indexHint string, condit
 
 // probe selects no rows, with the keys as its last columns.
 func (b *Block) probe(keys []*Key) string {
-	columns := make([]string, len(keys))
+	var columns, positions []string
 	for i, key := range keys {
-		columns[i] = key.SQL + " AS " + KeyAlias(i)
+		columns, positions = append(columns, key.SQL+" AS "+KeyAlias(i)), append(positions, strconv.Itoa(b.width+i+1))
 	}
-	return b.With + b.selectWith(" ", columns, "", nil) + " LIMIT 0"
+	return b.With + b.selectWith(" ", columns, "", nil) + OrderBy(positions) + " LIMIT 0"
 }
 
 // addColumn selects expr as well, and returns its position.

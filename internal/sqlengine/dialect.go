@@ -42,6 +42,8 @@ type Dialect interface {
 type Traits struct {
 	sqltext.Syntax
 
+	// AllRows, if not empty, is the clause without which a session may cut a result short.
+	AllRows string
 	// NullsLargest puts NULLs last in an ascending order.
 	NullsLargest bool
 	// AliasesInExpressions lets a term of ORDER BY compute with an output name.
@@ -82,6 +84,8 @@ type Table struct {
 	// Indexes has the primary key first. They are unknown for a View.
 	Indexes []*Index
 	View    bool
+	// NullableKey is a primary key of one column that allows NULLs.
+	NullableKey *Column
 }
 
 // Column is a column of a [Table].

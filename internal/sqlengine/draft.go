@@ -71,7 +71,7 @@ func OrderBy(terms []string) string {
 // LimitClause writes a standard LIMIT clause after a space, if there is a limit.
 func (d *Draft) LimitClause() string {
 	if d.Limit == 0 {
-		return ""
+		return d.traits.AllRows
 	}
 	return " LIMIT " + strconv.Itoa(d.Limit)
 }

@@ -160,7 +160,10 @@ func (s *scope) addTiebreakers(o *order, candidates, stated []*attr) {
 	_, provable := s.complete(o.attrs(), candidates)
 	if provable {
 		s.continueIndex(o, candidates, func(attrs []*attr) bool {
-			return s.unique(attrs) || s.closure(attrs).settled[attrs[len(attrs)-1].source]
+			src := attrs[len(attrs)-1].source
+			// With no order given, a primary key leads even if it allows NULLs.
+			byKey := len(o.keys) == 0 && len(src.keys) > 0 && every(src.keys[0], func(a *attr) bool { return slices.Contains(attrs, a) || a.fixed() })
+			return byKey || s.unique(attrs) || s.closure(attrs).settled[src]
 		})
 	}
 	added, _ := s.complete(o.attrs(), candidates)

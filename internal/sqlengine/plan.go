@@ -1,8 +1,10 @@
 package sqlengine
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,11 +73,8 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	if err != nil {
 		return nil, err
 	}
-	s, err := p.resolve(session, stmt, names)
+	s, err := p.resolve(session, stmt, names, spec.UniqueBy, record)
 	if err != nil {
-		return nil, err
-	}
-	if p.order, err = s.resolveOrder(stmt.OrderBy, spec.UniqueBy, record); err != nil {
 		return nil, err
 	}
 	if err := p.place(s, stmt, names); err != nil {
@@ -88,6 +87,9 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 		p.columns[i].Volatile = out.attr.effects&Volatile != 0
 	}
 	p.unpaged = s.newBlock(stmt, "", 0).With + s.body(stmt, nil)
+	if !stmt.IsBracketed() {
+		p.unpaged += p.traits.AllRows
+	}
 	p.access = [2]access{s.planAccess(p.keys, false, p.block.direct), s.planAccess(p.keys, true, p.block.direct)}
 	p.setGuards(s)
 	p.width.Store(int64(p.traits.SortedWidth))
@@ -102,7 +104,7 @@ func (p *plan) withNulls(template string) (string, []any) {
 
 func (p *plan) describe(session Session, stmt *sqltext.Statement) ([]string, error) {
 	template := stmt.Body.Template()
-	if len(stmt.Arms) == 1 && stmt.Arms[0].Nested != nil {
+	if stmt.IsBracketed() {
 		template += " UNION ALL " + template // its own LIMIT would clash with another
 	}
 	if stmt.With != nil {
@@ -123,16 +125,39 @@ func (p *plan) describe(session Session, stmt *sqltext.Statement) ([]string, err
 	return names, nil
 }
 
-func (p *plan) resolve(session Session, stmt *sqltext.Statement, names []string) (*scope, error) {
-	r := &resolver{
-		Traits: p.traits, dialect: p.dialect, session: session,
-		catalog: map[string]*Table{}, written: map[*Table]sqltext.Tokens{}, common: map[*sqltext.CommonTable]*relation{},
+// resolve binds the statement's names and sets the order.
+func (p *plan) resolve(session Session, stmt *sqltext.Statement, names, uniqueBy []string, record *orderRecord) (*scope, error) {
+	r := &resolver{Traits: p.traits, dialect: p.dialect, session: session, catalog: map[string]*Table{}, written: map[*Table]sqltext.Tokens{}}
+	var err error
+	if r.effectOf, err = p.dialect.Effects(session, slices.Collect(stmt.Tokens.Calls())); err != nil {
+		return nil, err
 	}
-	if r.effectOf, r.err = p.dialect.Effects(session, slices.Collect(stmt.Tokens.Calls())); r.err != nil {
-		return nil, r.err
+	for {
+		r.common = map[*sqltext.CommonTable]*relation{}
+		s := r.query(stmt.Query, nil, names)
+		if r.err != nil {
+			return nil, r.err
+		}
+		p.order, err = s.resolveOrder(stmt.OrderBy, uniqueBy, record)
+		lacksKey := errors.Is(err, engine.ErrNotUnique) || errors.Is(err, engine.ErrSchemaChanged)
+		if !lacksKey || !r.trustNullableKeys() {
+			return s, cmp.Or(r.err, err)
+		}
 	}
-	s := r.query(stmt.Query, nil, names)
-	return s, r.err
+}
+
+// trustNullableKeys takes each primary key that allows NULLs but holds none for
+// NOT NULL, and reports whether there was one. The guard then checks it for each
+// page, with one look at the key's index.
+func (r *resolver) trustNullableKeys() (trusted bool) {
+	for table := range r.written {
+		if table != nil && table.NullableKey != nil && !table.NullableKey.NotNull && r.err == nil {
+			key := table.NullableKey
+			r.err = r.session.Each("SELECT "+r.dialect.NotNullGuard(table.Qualified, []*Column{key}), nil, []any{&key.NotNull}, nil)
+			trusted = trusted || key.NotNull
+		}
+	}
+	return trusted
 }
 
 // place decides where the seek goes, and selects the keys.
@@ -225,11 +250,11 @@ func (p *plan) sortedNullsFirst(a *access, i int) bool {
 }
 
 // NoNulls is a [Dialect.NotNullGuard] that costs next to nothing on an engine
-// that folds IS NULL away on a NOT NULL column.
-func NoNulls(syntax *sqltext.Syntax, name string, columns []*Column) string {
+// that folds the test isNull away on a NOT NULL column.
+func NoNulls(syntax *sqltext.Syntax, name string, columns []*Column, isNull string) string {
 	tests := make([]string, len(columns))
 	for i, column := range columns {
-		tests[i] = "riffle_guard." + syntax.Quote(column.Name) + " IS NULL"
+		tests[i] = "riffle_guard." + syntax.Quote(column.Name) + " " + isNull
 	}
 	return "NOT EXISTS (SELECT 1 FROM " + name + " AS riffle_guard WHERE " + strings.Join(tests, " OR ") + ")"
 }

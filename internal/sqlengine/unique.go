@@ -46,7 +46,10 @@ func (s *scope) learn(condition sqltext.Tokens, visible []*attr, outer *padding)
 			s.equate(l, r, outer)
 		} else if l != nil && right.IsConstant() {
 			s.notNull(l, outer)
-			s.addFact(nil, l, outer)
+			// Many texts, such as '1' and '01', equal one number where equality is loose.
+			if right[0].Kind != sqltext.Number || l.origin != nil && !l.origin.Loose {
+				s.addFact(nil, l, outer)
+			}
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (s *Syntax) Tokenize(text string, maxNesting int) (Tokens, error) {
 	if len(l.open) > 0 {
 		return nil, l.errorAt(l.tokens[l.open[len(l.open)-1]].Offset, "a bracket is never closed")
 	}
-	markKeywords(l.tokens)
+	l.markWords()
 	return l.tokens, nil
 }
 
@@ -263,11 +263,16 @@ func (l *lexer) balance(maxNesting int) error {
 	return nil
 }
 
-// markKeywords sets Keyword on each word that is not plainly a name.
-func markKeywords(ts Tokens) {
+// markWords sets Keyword on each word that is not plainly a name, and Typed on
+// the strings that are not aliases.
+func (l *lexer) markWords() {
+	ts := l.tokens
 	for i := range ts {
-		if ts[i].Kind == Word && ts.At(i-1).Kind != Dot && ts.At(i+1).Kind != Dot && !ts.At(i-1).Is("AS") {
-			ts[i].Keyword = strings.ToUpper(ts[i].Text)
+		switch t, before := &ts[i], ts.At(i-1); {
+		case t.Kind == Word && before.Kind != Dot && ts.At(i+1).Kind != Dot && !before.Is("AS"):
+			t.Keyword = strings.ToUpper(t.Text)
+		case t.Kind == String && before.Kind == Word:
+			t.Typed = l.PrefixedStrings || before.Is("DATE", "TIME", "TIMESTAMP", "X", "B", "N") || before.Text[0] == '_'
 		}
 	}
 }

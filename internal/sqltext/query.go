@@ -15,6 +15,9 @@ type Query struct {
 	Tail Tokens
 }
 
+// IsBracketed reports whether the body is one query in brackets.
+func (q *Query) IsBracketed() bool { return len(q.Arms) == 1 && q.Arms[0].Nested != nil }
+
 // Arm is an operand of a set operation. It is opaque, as VALUES is, if both
 // Select and Nested are nil.
 type Arm struct {

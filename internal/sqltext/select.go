@@ -136,7 +136,7 @@ func endsInAlias(ts Tokens) bool {
 	case !ts.EndsOperand(len(ts) - 2):
 		return false
 	case last.Kind == String:
-		return before.Kind == Close || before.Kind == Quoted || before.Kind == Number
+		return !last.Typed && before.Kind != String
 	case last.Is("END", "NULL", "TRUE", "FALSE", "UNKNOWN", "ISNULL", "NOTNULL", "PRECISION", "VARYING"):
 		return false
 	case last.Is("ZONE"):

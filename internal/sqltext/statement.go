@@ -46,7 +46,7 @@ func (s *Syntax) Parse(text string, maxNesting int) (*Statement, error) {
 
 // unbracket turns (SELECT …) ORDER BY … into a plain SELECT where that means the same.
 func (stmt *Statement) unbracket() {
-	for len(stmt.Arms) == 1 && stmt.Arms[0].Nested != nil {
+	for stmt.IsBracketed() {
 		outer, inner := stmt.Query, stmt.Arms[0].Nested
 		shaped := len(outer.OrderBy)+len(outer.Tail) > 0
 		if outer.With != nil && inner.With != nil || shaped && len(inner.OrderBy)+len(inner.Tail) > 0 {

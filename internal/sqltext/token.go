@@ -38,6 +38,8 @@ type Token struct {
 	Keyword string
 	// Offset is where Text starts in the statement.
 	Offset int
+	// Typed marks a String that the word before it gives a type, as in DATE '…'.
+	Typed bool
 	// Span is how many tokens after an Open its Close comes.
 	Span int
 	// Param is the index of a Param's argument.
