@@ -49,6 +49,7 @@ func (sqliteEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 }
 
 // Classify goes by SQLite's own messages, since drivers share no error type.
+// Faults of a statement have too many to list, so the others are listed.
 func (sqliteEngine) Classify(err error) error {
 	has := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
@@ -56,10 +57,10 @@ func (sqliteEngine) Classify(err error) error {
 	switch {
 	case has("unable to open database", "file is not a database"):
 		return engine.ErrUnavailable
-	case has("SQL logic error", "no such ", "syntax error", "ambiguous column", "misuse of", " values for ", "result columns", "unrecognized token", "incomplete input"):
-		return engine.ErrStatement
+	case has("sql: ", "is locked", "interrupted", "disk", "out of memory", "not authorized", "readonly database"):
+		return nil
 	}
-	return nil
+	return engine.ErrStatement
 }
 
 func (dialect) Traits() *sqlengine.Traits { return &traits }

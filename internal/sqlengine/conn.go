@@ -8,6 +8,7 @@ package sqlengine
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql/driver"
 	"errors"
 	"io"
@@ -107,7 +108,7 @@ type Session struct {
 // Query runs a statement once.
 func (s Session) Query(text string, args []any, read func(Rows) error) error {
 	err := s.db.conn.Query(s.ctx, &Statement{Text: text}, args, read)
-	if kind := s.db.classify(s.ctx, err); kind != nil {
+	if kind := s.db.classify(s.ctx, err); kind != nil && !errors.Is(err, kind) {
 		return engine.Errorf(kind, "%w", err)
 	}
 	return err
@@ -131,7 +132,8 @@ func (s Session) Each(text string, args, dest []any, visit func()) error {
 
 // Describe returns the columns of a statement that yields no rows.
 func (s Session) Describe(text string, args []any) (names []string, types []ColumnType, err error) {
-	err = s.Query(text, args, func(rows Rows) error {
+	// A driver that has cached this text would answer for the schema of that time.
+	err = s.Query(text+" /* "+rand.Text()+" */", args, func(rows Rows) error {
 		if names, err = rows.Names(); err == nil {
 			types, err = rows.Types()
 			names, types = slices.Clone(names), slices.Clone(types)
