@@ -87,6 +87,7 @@ func (r *runner) runTagged(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.S
 		return err
 	})
 	if sent {
+		c.ReleaseIfBroken(context.WithoutCancel(ctx))
 		r.awaitKill(context.WithoutCancel(ctx), c.Pool(), tag)
 	}
 	return err

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -65,16 +66,10 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 		return jsonCodec(key), nil
 	case kind == "GEOMETRY", kind == "VECTOR":
 		return sqlengine.Codec{}, engine.Errorf(engine.ErrStatement, "the sort key %s is a %s, which has no order; sort by a value computed from it", key.Label, kind)
+	case sqltext.HasMark(key.SQL):
+		return dynamicCodec(key, kind), nil
 	case kind == "DECIMAL":
 		return decimalCodec(key, planned.Scale), nil
-	case sqltext.HasMark(key.SQL) && !key.IsColumn:
-		// Its type can depend on the arguments.
-		return sqlengine.Codec{Name: "value", Long: true, Store: func(v *sqlengine.Value) error {
-			if v.Kind == sqlengine.Bytes {
-				v.Kind = sqlengine.Text
-			}
-			return nil
-		}}, nil
 	case kind == "integer":
 		return sqlengine.Codec{Name: kind, Store: storeInteger}, nil
 	case kind == "FLOAT", kind == "DOUBLE":
@@ -89,7 +84,34 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 	case kind == "ENUM":
 		return d.listCodec(s, key, sqlengine.Codec{Name: kind, Read: asNumber, Store: storeInteger})
 	}
-	return sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Text)}, nil
+	codec := sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Text)}
+	if d.mariaDB && kind == "text" && key.Origin == nil {
+		// MariaDB unquotes the result of JSON_EXTRACT to compare it, but not to sort it.
+		codec.Compare = func(op sqlengine.Op, param string, _ int) string {
+			return "CONCAT(" + key.SQL + ") " + string(op) + " " + param
+		}
+	}
+	return codec, nil
+}
+
+// dynamicCodec is for an expression whose type can depend on the arguments.
+func dynamicCodec(key *sqlengine.Key, kind string) sqlengine.Codec {
+	codec := sqlengine.Codec{Name: "value", Long: true, Store: func(v *sqlengine.Value) error {
+		if v.Kind == sqlengine.Bytes {
+			v.Kind = sqlengine.Text
+		}
+		return nil
+	}}
+	if slices.Contains([]string{"integer", "DECIMAL", "FLOAT", "DOUBLE"}, kind) {
+		codec.Shape = decimalPlaces
+		codec.Compare = func(op sqlengine.Op, param string, scale int) string {
+			if scale < 0 {
+				return key.SQL + " " + string(op) + " " + param
+			}
+			return asDecimal(key.SQL, scale) + " " + string(op) + " " + asDecimal(param, scale)
+		}
+	}
+	return codec
 }
 
 // storeInteger takes an unsigned number beyond int64 in the digits that it comes as.
@@ -112,25 +134,29 @@ func storeInteger(v *sqlengine.Value) error {
 
 // decimalCodec casts the parameter, which as text could be compared as a double.
 func decimalCodec(key *sqlengine.Key, scale int) sqlengine.Codec {
-	codec := sqlengine.Codec{Name: "DECIMAL", Store: sqlengine.Expect(sqlengine.Text)}
-	cast := func(value string, scale int) string { return fmt.Sprintf("CAST(%s AS DECIMAL(65, %d))", value, scale) }
+	codec := sqlengine.Codec{Name: "DECIMAL", Store: sqlengine.Expect(sqlengine.Text), Shape: decimalPlaces}
 	operand := key.SQL
 	if key.Origin == nil || key.Origin.Table.View {
 		// A quotient holds more digits than it shows and sorts by.
-		if sqltext.HasMark(key.SQL) {
-			scale = 30
-		}
-		operand = cast(key.SQL, scale)
-		codec.Sort = operand
-	}
-	codec.Shape = func(v *sqlengine.Value) int {
-		_, fraction, _ := strings.Cut(v.String(), ".")
-		return len(fraction)
+		operand = asDecimal(key.SQL, scale)
 	}
 	codec.Compare = func(op sqlengine.Op, param string, scale int) string {
-		return operand + " " + string(op) + " " + cast(param, scale)
+		return operand + " " + string(op) + " " + asDecimal(param, scale)
 	}
 	return codec
+}
+
+func asDecimal(value string, scale int) string {
+	return fmt.Sprintf("CAST(%s AS DECIMAL(65, %d))", value, scale)
+}
+
+// decimalPlaces is -1 for a number that did not come as text, and so is no decimal.
+func decimalPlaces(v *sqlengine.Value) int {
+	if v.Kind != sqlengine.Text {
+		return -1
+	}
+	_, fraction, _ := bytes.Cut(v.Bytes, []byte("."))
+	return len(fraction)
 }
 
 // jsonCodec carries scalars. The server itself sorts nothing else by value.

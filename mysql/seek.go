@@ -21,7 +21,9 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 		index = " FORCE INDEX (" + d.traits.Quote(draft.Index.Name) + ")"
 	}
 	prefix, hints := d.settings(draft)
-	return draft.Lead + prefix + draft.With + draft.Select(hints, index, draft.Chain(), draft.Guard) + orderBy(draft) + draft.LimitClause()
+	// A prepared statement keeps the types of its parameters through a change of
+	// schema, so a plan with other types needs another text.
+	return draft.Lead + prefix + draft.With + draft.Select(hints, index, draft.Chain(), draft.Guard) + orderBy(draft) + draft.LimitClause() + draft.Version
 }
 
 // settings returns what goes before the statement and after its SELECT, to set

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/riffle-db/riffle/internal/sqlengine"
 )
@@ -59,6 +60,11 @@ func bindToVacuum(s sqlengine.Session, schema string, codec *sqlengine.Codec) er
 	return err
 }
 
+// NotNullGuard tests each column on its own, since SQLite folds no OR away.
 func (dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {
-	return sqlengine.NoNulls(&traits.Syntax, name, columns, "IS NULL")
+	guards := make([]string, len(columns))
+	for i := range columns {
+		guards[i] = sqlengine.NoNulls(&traits.Syntax, name, columns[i:i+1], "IS NULL")
+	}
+	return strings.Join(guards, " AND ")
 }

@@ -24,12 +24,11 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 		}
 	}
 	ranges := draft.Ranges(style)
-	tail := draft.OrderBy() + draft.LimitClause()
 	// Drivers cache statements by their text, and the server refuses to run a
 	// cached one whose result has changed.
-	version := " /* riffle " + draft.Version + " */"
+	tail, end := draft.OrderBy()+draft.LimitClause(), draft.Version
 	if len(ranges) == 1 {
-		return draft.Lead + draft.With + draft.Select(draft.Hints, "", ranges[0], draft.Guard) + tail + version
+		return draft.Lead + draft.With + draft.Select(draft.Hints, "", ranges[0], draft.Guard) + tail + end
 	}
 	for i, condition := range ranges {
 		ranges[i] = "(" + draft.Select(draft.Hints, "", condition) + tail + ")"
@@ -38,7 +37,7 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 	if draft.Guard != "" {
 		page += " WHERE " + draft.Guard
 	}
-	return draft.Lead + draft.WithInlined + page + tail + version
+	return draft.Lead + draft.WithInlined + page + tail + end
 }
 
 func (d *dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {

@@ -4,6 +4,8 @@ package sqldb
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"strings"
 
 	"github.com/riffle-db/riffle"
@@ -105,6 +107,20 @@ func (c *Conn) Pin(ctx context.Context, fn func(*Conn) error) error {
 	}
 	defer conn.Close() //nolint:errcheck // fails only if the pool has already dropped it
 	return fn(c.onConn(conn))
+}
+
+// ReleaseIfBroken frees the pool's slot of a connection or transaction that the
+// driver has closed. Either is of no further use to its owner.
+func (c *Conn) ReleaseIfBroken(ctx context.Context) {
+	if _, isPool := c.on.(*sql.DB); isPool {
+		return
+	}
+	// A *sql.Conn lets go by itself on this error.
+	if err := c.Exec(ctx, "SELECT 1"); errors.Is(err, driver.ErrBadConn) {
+		if tx, ok := c.on.(*sql.Tx); ok {
+			_ = tx.Rollback() // the server has the transaction to roll back, and will
+		}
+	}
 }
 
 // Exec runs a statement that returns no rows.

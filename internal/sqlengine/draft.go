@@ -24,7 +24,7 @@ type Draft struct {
 	Bounded bool
 	// Width, if not zero, is how many bytes of a text key a sort must look at.
 	Width int
-	// Version differs between plans whose results differ in columns or types.
+	// Version is a comment that differs between plans whose results differ in columns or types.
 	Version string
 
 	traits  *Traits

@@ -3,7 +3,6 @@ package sqlengine
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -197,7 +196,7 @@ func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err err
 			p.version += key.Origin.Type
 		}
 	}
-	p.version = hex.EncodeToString([]byte(digest(p.version)))
+	p.version = fmt.Sprintf(" /* riffle %x */", digest(p.version))
 	return nil
 }
 

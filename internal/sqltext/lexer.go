@@ -73,7 +73,11 @@ func (l *lexer) skipGap() error {
 		l.skipWhile(func(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' })
 		switch c := l.peek(0); {
 		case c == '#' && l.HashComments, c == '-' && l.peek(1) == '-' && (!l.HashComments || l.peek(2) <= ' '):
+			start := l.at
 			l.skipWhile(func(c byte) bool { return c != '\n' && (c != '\r' || !l.ReturnEndsComment) })
+			if strings.Contains(strings.TrimSpace(l.text[start:l.at]), "\r") {
+				return l.errorAt(start, "this engine does not end a comment at a lone carriage return; save the text with LF or CRLF line ends")
+			}
 		case c == '/' && l.peek(1) == '*':
 			if err := l.skipBlockComment(); err != nil {
 				return err
