@@ -66,7 +66,7 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 		return jsonCodec(key), nil
 	case kind == "GEOMETRY", kind == "VECTOR":
 		return sqlengine.Codec{}, engine.Errorf(engine.ErrStatement, "the sort key %s is a %s, which has no order; sort by a value computed from it", key.Label, kind)
-	case sqltext.HasMark(key.SQL):
+	case key.Dynamic:
 		return dynamicCodec(key, kind), nil
 	case kind == "DECIMAL":
 		return decimalCodec(key, planned.Scale), nil

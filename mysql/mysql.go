@@ -20,7 +20,7 @@ import (
 // it holds the prepared statements. Ending a cancelled statement takes a
 // connection from db, also when the statement ran in a transaction.
 func FromDB(db *sql.DB) riffle.Pool {
-	return sqldb.NewPool(db, sqldb.Config{Engine: mysqlEngine{}, Run: new(runner).run, Isolation: sql.LevelRepeatableRead})
+	return sqldb.NewPool(db, sqldb.Config{Engine: mysqlEngine{}, Run: new(runner).run, Isolation: sql.LevelRepeatableRead, Drain: true})
 }
 
 type mysqlEngine struct{}

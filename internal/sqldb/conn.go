@@ -22,6 +22,9 @@ type Config struct {
 	Run    Runner
 	// Isolation is the level at which a transaction reads from one snapshot.
 	Isolation sql.IsolationLevel
+	// Drain reads each result to its end, for a driver that would otherwise do so
+	// on closing it, deaf to the context.
+	Drain bool
 }
 
 // Conn is a pool, or one of its connections or transactions.
@@ -132,7 +135,7 @@ func (c *Conn) Exec(ctx context.Context, text string) error {
 // Direct runs text and leaves it to the driver whether to prepare it.
 func (c *Conn) Direct(ctx context.Context, text string, args []any, read func(sqlengine.Rows) error) error {
 	result, err := c.on.QueryContext(ctx, text, args...)
-	return consume(result, err, read)
+	return c.consume(result, err, read)
 }
 
 // Once prepares text, runs it and closes it.
@@ -143,7 +146,7 @@ func (c *Conn) Once(ctx context.Context, text string, args []any, read func(sqle
 	}
 	defer stmt.Close() //nolint:errcheck // the result stands either way
 	result, err := stmt.QueryContext(ctx, args...)
-	return consume(result, err, read)
+	return c.consume(result, err, read)
 }
 
 // Prepared runs the statement kept under key, preparing spell(key) if there is none.
@@ -166,7 +169,7 @@ func (c *Conn) Prepared(ctx context.Context, key string, spell func(string) stri
 	}
 	defer kept.release()
 	result, err := kept.QueryContext(ctx, args...)
-	return consume(result, err, read)
+	return c.consume(result, err, read)
 }
 
 // prepare never takes a second connection for a transaction, as the pool may have none.
@@ -182,13 +185,15 @@ func (c *Conn) prepare(ctx context.Context, key string, spell func(string) strin
 }
 
 // consume hands a result to read, and closes it.
-func consume(result *sql.Rows, err error, read func(sqlengine.Rows) error) error {
+func (c *Conn) consume(result *sql.Rows, err error, read func(sqlengine.Rows) error) error {
 	if err != nil {
 		return explainArguments(err)
 	}
 	r := newRows(result)
 	defer r.release()
 	err = read(r)
+	for c.config.Drain && result.Next() {
+	}
 	// A result that broke off explains whatever read made of it.
 	if broken := result.Err(); broken != nil {
 		return broken

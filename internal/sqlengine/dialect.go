@@ -184,6 +184,8 @@ type Key struct {
 	IsColumn bool
 	// Mixed means that the values come from columns that may differ in type.
 	Mixed bool
+	// Dynamic means that it is computed from a parameter, whose type it may follow.
+	Dynamic bool
 	// Keyless means that nothing but this Unstable column tells rows apart.
 	Keyless bool
 	Codec   Codec

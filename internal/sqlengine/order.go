@@ -35,7 +35,7 @@ func (o *order) attrs() []*attr {
 func (o *order) append(a *attr, desc, nullsFirst bool) {
 	o.keys = append(o.keys, &Key{
 		Label: a.label, Desc: desc, NullsFirst: nullsFirst, Nullable: a.nullable,
-		Origin: a.origin, Mixed: a.mixed, attr: a,
+		Origin: a.origin, Mixed: a.mixed, Dynamic: a.dynamic, attr: a,
 	})
 }
 

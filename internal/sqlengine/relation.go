@@ -161,6 +161,7 @@ func combine(operations []sqltext.Arm, arms []*relation, names []string) *relati
 			if a.effects&Volatile != 0 {
 				out.attr.effects, out.attr.culprit = Volatile, a.culprit
 			}
+			out.attr.dynamic = out.attr.dynamic || a.dynamic
 			out.attr.mixed = out.attr.mixed || !sameDomain(a, first.outputs[i].attr)
 		}
 	}

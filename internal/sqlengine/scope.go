@@ -34,7 +34,8 @@ type attr struct {
 	opaque bool
 	// unindexed means that no index can seek on it.
 	unindexed bool
-	mixed     bool
+	// mixed and dynamic are as in [Key].
+	mixed, dynamic bool
 }
 
 // part is a piece of an expression's text. attr is what it refers to, if anything.
@@ -124,7 +125,7 @@ func (s *scope) addSource(from *sqltext.From) *source {
 func (s *scope) addColumn(src *source, name string, like attr) *attr {
 	column := &attr{
 		name: s.FoldStored(name), source: src, origin: like.origin, hidden: like.hidden, nullable: like.nullable,
-		effects: like.effects & Volatile, culprit: like.culprit, unindexed: like.unindexed, mixed: like.mixed,
+		effects: like.effects & Volatile, culprit: like.culprit, unindexed: like.unindexed, mixed: like.mixed, dynamic: like.dynamic,
 	}
 	column.id = strconv.Itoa(slices.Index(s.sources, src)) + "." + column.name
 	if name == "" {
@@ -250,7 +251,7 @@ func (s *scope) expression(ts sqltext.Tokens, aliases bool) *attr {
 func (a *attr) refer(target *attr) {
 	a.parts = append(a.parts, part{" " + target.sql, target})
 	a.effects |= target.effects
-	a.opaque = a.opaque || target.opaque
+	a.opaque, a.dynamic = a.opaque || target.opaque, a.dynamic || target.dynamic
 	if target.culprit != "" {
 		a.culprit = target.culprit
 	}
@@ -312,7 +313,7 @@ func (s *scope) noteEffects(a *attr, ts sqltext.Tokens) {
 		}
 	}
 	for i := range ts {
-		a.opaque = a.opaque || ts[i].Is("SELECT")
+		a.opaque, a.dynamic = a.opaque || ts[i].Is("SELECT"), a.dynamic || ts[i].Kind == sqltext.Param
 		if ts[i].Kind == sqltext.Variable {
 			a.effects, a.culprit = a.effects|Volatile, ts[i].Text
 		}

@@ -170,6 +170,3 @@ func (ts Tokens) join(spell func(*Token) string) string {
 // Mark stands for argument i in a template. Marks are bounded by NUL bytes,
 // which no accepted statement and no identifier holds.
 func Mark(i int) string { return "\x00" + strconv.Itoa(i) + "\x00" }
-
-// HasMark reports whether a template has a parameter.
-func HasMark(template string) bool { return strings.Contains(template, "\x00") }
