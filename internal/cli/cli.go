@@ -25,7 +25,11 @@ const (
 // Main runs the command with the process's streams, environment and signals, and
 // returns its exit code.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores it
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, stop)   // a second signal does not wait for the clean-up
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe fails a write, and clean-up still runs

@@ -102,7 +102,7 @@ func (d *demoCommand) compare(cmd *cobra.Command, path string) error {
 		return err
 	}
 	_, err = fmt.Fprintf(out, "\nBoth gave the same rows on every page, from the same index.\n"+
-		"Each time is the median of %d runs for a page of %d rows. Riffle starts from the\n"+
+		"Each time is the median of %d or more runs, for %d rows. Riffle starts from the\n"+
 		"cursor of the page before, and its time includes opening and sealing cursors.\n", demo.Runs, demo.PageSize)
 	return err
 }

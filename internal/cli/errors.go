@@ -40,7 +40,6 @@ var advice = []struct {
 	cause error
 	text  string
 }{
-	{riffle.ErrNotUnique, "Name columns that tell every row apart with --unique-by, as in --unique-by id."},
 	{riffle.ErrArguments, "Give one --arg for each parameter, in order, or one --param NAME=VALUE for each name."},
 	{riffle.ErrTimeout, "Add an index that matches the ORDER BY, or allow more time with --timeout."},
 	{riffle.ErrCursorExpired, "Start again from the first page, or accept older cursors with --cursor-age."},

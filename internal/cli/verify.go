@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -65,7 +66,7 @@ func writeVerdict(w io.Writer, order string, size int, result riffle.Verificatio
 		verdict += "\nThe result fits in one page, so no cursor was tested."
 	}
 	_, err := english.Fprintf(w, "%s\nOrder: %s\nRows:  %d\nPages: %d of up to %s, both ways together\n",
-		verdict, order, result.Rows, result.Pages, counted(size, "row"))
+		verdict, cmp.Or(order, "none needed"), result.Rows, result.Pages, counted(size, "row"))
 	if err != nil {
 		return err
 	}

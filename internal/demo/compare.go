@@ -19,9 +19,11 @@ const (
 	Statement = "SELECT * FROM orders ORDER BY created_at DESC, id DESC"
 	// PageSize is the number of rows in a timed page.
 	PageSize = 20
-	// Runs is how many times each page is timed.
+	// Runs is the fewest times that a page is timed.
 	Runs = 7
 
+	// sampleTime gives a quick page more runs, so that one stall cannot set its median.
+	sampleTime = 40 * time.Millisecond
 	// strideRows is the size of the pages that lead from one depth to the next.
 	strideRows = 10_000
 )
@@ -169,14 +171,14 @@ func (c *contest) readByOffset(ctx context.Context) ([]order, error) {
 }
 
 func medianTime(ctx context.Context, read func(context.Context) ([]order, error)) (orders []order, median time.Duration, err error) {
-	times := make([]time.Duration, Runs)
-	for i := range times {
+	var times []time.Duration
+	for first := time.Now(); len(times) < Runs || time.Since(first) < sampleTime; {
 		start := time.Now()
 		if orders, err = read(ctx); err != nil {
 			return nil, 0, err
 		}
-		times[i] = time.Since(start)
+		times = append(times, time.Since(start))
 	}
 	slices.Sort(times)
-	return orders, times[Runs/2], nil
+	return orders, times[len(times)/2], nil
 }
