@@ -82,8 +82,10 @@ func (f *fixture) openDatabase() {
 	f.exec(f.target.Setup)
 }
 
-func (f *fixture) connect(size int) Pool {
-	pool, err := f.target.Connect(f.address, size)
+func (f *fixture) connect(size int) Pool { return f.connectBy(f.target.Connect, size) }
+
+func (f *fixture) connectBy(connect func(string, int) (Pool, error), size int) Pool {
+	pool, err := connect(f.address, size)
 	f.must(err)
 	f.Cleanup(func() { _ = pool.Close() })
 	return pool

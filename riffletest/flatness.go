@@ -1,7 +1,6 @@
 package riffletest
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,14 +18,17 @@ const (
 	executions = 7
 )
 
-// flatCase is a query with a matching index on {t}. WHERE marks the place of
-// its filter, which may be empty.
+// flatCase is a query with a matching index on {t}.
 type flatCase struct {
-	name, query, filter, index string
-	args                       []any
+	name, query, index string
+	args               []any
 }
 
-func ordered(order string) string { return "SELECT id FROM {t} t WHERE ORDER BY " + order }
+func ordered(order string) string { return "SELECT id FROM {t} t ORDER BY " + order }
+
+func filtered(filter, order string) string {
+	return "SELECT id FROM {t} t WHERE " + filter + " ORDER BY " + order
+}
 
 const (
 	byCreation = "created_at, id"
@@ -44,20 +46,20 @@ var flatCases = []flatCase{
 	{name: "DESC NULLS LAST", query: ordered("shipped_at DESC NULLS LAST, id DESC"), index: "shipped_at NULLS FIRST, id"},
 	{name: "heavy ties that follow the id", query: ordered("half, id"), index: "half, id"},
 	{name: "one value in nearly every row", query: ordered("skewed, id DESC"), index: "skewed, id DESC"},
-	{name: "equality filter", query: ordered("created_at DESC, id"), filter: "status = $1", args: []any{"paid"}, index: byStatus},
-	{name: "equality filter on the leading key", query: ordered(byStatus), filter: "status = 'paid'", index: byStatus},
-	{name: "range filter", query: ordered(byCreation), index: byCreation,
-		filter: "created_at >= '2025-01-01 06:00:00' AND created_at < '2025-01-04 00:00:00'"},
-	{name: "range filter with parameters", query: ordered("id"), filter: "id > $1 AND id <= $2", args: []any{2000, 18_000}},
+	{name: "equality filter", query: filtered("status = $1", "created_at DESC, id"), args: []any{"paid"}, index: byStatus},
+	{name: "equality filter on the leading key", query: filtered("status = 'paid'", byStatus), index: byStatus},
+	{name: "range filter", index: byCreation,
+		query: filtered("created_at >= '2025-01-01 06:00:00' AND created_at < '2025-01-04 00:00:00'", byCreation)},
+	{name: "range filter with parameters", query: filtered("id > $1 AND id <= $2", "id"), args: []any{2000, 18_000}},
 	{name: "added tiebreaker", query: ordered("created_at DESC"), index: byCreation},
 	{name: "added tiebreaker, mixed directions", query: ordered("status, created_at DESC"), index: byStatus},
 	{name: "to-one join", index: byCreation,
-		query: "SELECT t.id, c.name FROM {t} t JOIN {customers} c ON c.id = t.customer_id WHERE ORDER BY t.created_at DESC"},
+		query: "SELECT t.id, c.name FROM {t} t JOIN {customers} c ON c.id = t.customer_id ORDER BY t.created_at DESC"},
 	{name: "to-one outer join", index: byStatus,
-		query: "SELECT t.id, c.name FROM {t} t LEFT JOIN {customers} c ON c.id = t.customer_id WHERE ORDER BY t.status, t.created_at DESC"},
-	{name: "CTE", index: byCreation, query: "WITH c AS (SELECT id, created_at FROM {t} t WHERE) SELECT id FROM c ORDER BY created_at DESC"},
-	{name: "GROUP BY", index: byCreation, query: "SELECT count(*) FROM {t} t WHERE GROUP BY created_at ORDER BY created_at"},
-	{name: "DISTINCT", index: byCreation, query: "SELECT DISTINCT created_at FROM {t} t WHERE ORDER BY created_at DESC"},
+		query: "SELECT t.id, c.name FROM {t} t LEFT JOIN {customers} c ON c.id = t.customer_id ORDER BY t.status, t.created_at DESC"},
+	{name: "CTE", index: byCreation, query: "WITH c AS (SELECT id, created_at FROM {t} t) SELECT id FROM c ORDER BY created_at DESC"},
+	{name: "GROUP BY", index: byCreation, query: "SELECT count(*) FROM {t} t GROUP BY created_at ORDER BY created_at"},
+	{name: "DISTINCT", index: byCreation, query: "SELECT DISTINCT created_at FROM {t} t ORDER BY created_at DESC"},
 }
 
 func testFlatness(f *fixture) {
@@ -73,17 +75,17 @@ func testFlatness(f *fixture) {
 	}
 	f.exec("{Analyze}")
 
-	f.run("the counter sees OFFSET", func(f *fixture) {
-		tx := f.borrow(f.connect(1).Begin)
-		deep := f.sql(fmt.Sprintf("%s LIMIT %d OFFSET %d", flatCase{query: ordered(byCreation)}.statement(f), flatPageSize, flatRows/2))
-		read := f.rowsRead(tx, func() {
-			_, err := tx.read(f.Context(), deep)
-			f.must(err)
+	for name, deep := range map[string]string{
+		"OFFSET":   fmt.Sprintf("%s LIMIT 1 OFFSET %d", ordered(byCreation), flatRows/2),
+		"a filter": filtered(fmt.Sprint("id + 0 > ", flatRows/2), "id") + " LIMIT 1",
+	} {
+		f.run("the counter sees the rows skipped by "+name, func(f *fixture) {
+			tx := f.beginCounting()
+			if read := f.rowsRead(tx, func() { tx.Sum(f.T, f.sql(deep)) }); read < flatRows/2 {
+				f.Errorf("%s read %d rows", deep, read)
+			}
 		})
-		if read < flatRows/2 {
-			f.Errorf("OFFSET %d read %d rows", flatRows/2, read)
-		}
-	})
+	}
 	for _, c := range flatCases {
 		f.run(c.name, c.test)
 	}
@@ -129,20 +131,13 @@ func (f *fixture) indexesFor(keys string) []string {
 	return []string{keys, strings.ReplaceAll(mirrored, " DESC DESC", "")}
 }
 
-// where returns a WHERE clause with the target's probe on column and then the
-// filter, or nothing if there is neither.
-func (f *fixture) where(column, filter string) string {
-	if f.target.Probe != nil {
-		filter = f.target.Probe(f.sql("{t}"), column) + " AND " + cmp.Or(filter, "true")
+// beginCounting returns a transaction whose reads the target can count.
+func (f *fixture) beginCounting() Handle {
+	connect := f.target.ConnectCounting
+	if connect == nil {
+		connect = f.target.Connect
 	}
-	if filter == "" {
-		return ""
-	}
-	return " WHERE " + filter
-}
-
-func (c flatCase) statement(f *fixture) string {
-	return strings.Replace(c.query, " WHERE", f.where("t.id", c.filter), 1)
+	return f.borrow(f.connectBy(connect, 1).Begin)
 }
 
 func (f *fixture) rowsRead(tx Handle, work func()) int {
@@ -152,8 +147,8 @@ func (f *fixture) rowsRead(tx Handle, work func()) int {
 }
 
 func (c flatCase) test(f *fixture) {
-	tx := f.borrow(f.connect(1).Begin)
-	q := f.prepareOn(tx, c.statement(f))
+	tx := f.beginCounting()
+	q := f.prepareOn(tx, c.query)
 
 	// Cursors five rows short of each thousand, so that some pages cross from one
 	// run of ties, or of NULLs, into the next.
@@ -165,7 +160,7 @@ func (c flatCase) test(f *fixture) {
 		}
 		rows = append(rows, page.Rows...)
 	}
-	q = f.prepareOn(tx, c.statement(f))
+	q = f.prepareOn(tx, c.query) // a plan too young to be remade, which would read the catalog
 	measure := func(what string, req riffle.Request, want []string) {
 		req.Size = flatPageSize
 		fetch := func() { f.wantEqual(what, f.page(q, req, c.args...).Rows, want) }

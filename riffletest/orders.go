@@ -108,7 +108,7 @@ var parameterCases = []Case{
 	{Name: "in keys that look alike", Query: "SELECT id, price % $1 AS rest FROM books ORDER BY price % $2, id % $3, id", Args: []any{2, 3, 4}},
 	{Name: "in a key after the unique one", Query: "SELECT id FROM books ORDER BY id, price + $1", Args: []any{1}},
 	{Name: "in every clause", Args: []any{5, 2, 6, "essay", 0, 9}, Query: `WITH c AS (SELECT * FROM books WHERE price >= $1)
-		SELECT c.author_id, sum(c.price) * $2 AS total FROM c JOIN authors a ON a.id = c.author_id AND a.id < $3
+		SELECT c.author_id, count(*) * $2 AS total FROM c JOIN authors a ON a.id = c.author_id AND a.id < $3
 		WHERE c.genre <> $4 GROUP BY c.author_id HAVING count(*) > $5 ORDER BY abs(min(c.price) - $6), c.author_id`},
 	{Name: "in both arms of a union", Query: "SELECT price AS n FROM books WHERE price > $1 UNION SELECT copies FROM stock WHERE id < $2 ORDER BY n DESC", Args: []any{5, 8}},
 	{Name: "in an inner limit", Query: "SELECT id FROM (SELECT id FROM books ORDER BY id LIMIT $1) d ORDER BY id DESC", Args: []any{5}},

@@ -3,13 +3,13 @@ package riffletest
 // sampleTables are read by every case that has no tables of its own, and never
 // change. Each sort column has ties, and each join has rows without a match.
 const sampleTables = `
-CREATE TABLE authors (id int PRIMARY KEY, name varchar(40) NOT NULL, country varchar(40), mentor_id int);
+CREATE TABLE authors (id int NOT NULL PRIMARY KEY, name varchar(40) NOT NULL, country varchar(40), mentor_id int);
 INSERT INTO authors VALUES
 	(1, 'Okri', 'NG', NULL), (2, 'adair', 'GB', 1), (3, 'Bolt', NULL, 1),
 	(4, 'cole', 'NG', 2), (5, 'Dunn', 'GB', 2), (6, 'Bolt', NULL, NULL);
 
 CREATE TABLE books (
-	id int PRIMARY KEY, author_id int, title varchar(40) NOT NULL, genre varchar(40) NOT NULL,
+	id int NOT NULL PRIMARY KEY, author_id int, title varchar(40) NOT NULL, genre varchar(40) NOT NULL,
 	price int NOT NULL, rating int, isbn varchar(40) NOT NULL UNIQUE);
 CREATE INDEX books_by_genre ON books (genre, price DESC);
 CREATE INDEX books_by_rating ON books (rating);
@@ -26,7 +26,7 @@ INSERT INTO reviews VALUES
 	(1, 1, 5), (1, 2, 3), (1, 3, 5), (2, 1, NULL), (2, 3, 3), (4, 2, 1),
 	(6, 1, 5), (6, 2, 5), (7, 3, NULL), (10, 1, 3), (10, 2, 1), (99, 1, 3);
 
-CREATE TABLE stock (id int PRIMARY KEY, copies int NOT NULL);
+CREATE TABLE stock (id int NOT NULL PRIMARY KEY, copies int NOT NULL);
 INSERT INTO stock VALUES (1, 3), (2, 0), (4, 3), (7, 1), (8, 0), (11, 3), (20, 1), (21, 3);
 
 CREATE VIEW cheap_books AS SELECT id, title, genre, price FROM books WHERE price < 15`

@@ -22,41 +22,43 @@ const (
 
 // slowQuery keeps the engine computing. A sleep would not do: MySQL notices a
 // closed connection during one.
-func (f *fixture) slowQuery() string {
-	return `SELECT t.id FROM {t} t WHERE t.id <= 4 AND CASE WHEN t.id < $1 THEN 1 ELSE (
-		SELECT count(*) FROM {t} a CROSS JOIN {t} b CROSS JOIN {t} c` +
-		f.where("b.id", "(a.id + b.id + c.id) % 7 = t.id") + ") END > 0 ORDER BY t.id"
-}
+const slowQuery = `SELECT t.id FROM {t} t WHERE t.id <= 4 AND CASE WHEN t.id < $1 THEN 1 ELSE (
+	SELECT count(*) FROM {t} a CROSS JOIN {t} b CROSS JOIN {t} c WHERE {Heartbeat} AND (a.id + b.id + c.id) % 7 = t.id
+) END > 0 ORDER BY t.id`
 
 // stall is a situation in which a slow page has to be stopped.
 type stall struct {
-	name string
-	// handle is a key of handleKinds, or empty for a pool with room to spare.
-	handle    string
+	name        string
+	connections int
+	// borrow, if set, takes from the pool the handle on which the page runs.
+	borrow    func(Pool) func(context.Context) (Handle, error)
 	quickRuns int
 	firstSlow int
 }
 
+func inTransaction(p Pool) func(context.Context) (Handle, error) { return p.Begin }
+func onConnection(p Pool) func(context.Context) (Handle, error)  { return p.Conn }
+
 var stalls = []stall{
-	{name: "pool", firstSlow: slowAtOnce},
-	{name: "saturated pool", handle: "pool of one", firstSlow: slowAtOnce},
-	{name: "transaction", handle: "transaction", firstSlow: slowAtOnce},
-	{name: "quick until now", quickRuns: 10, firstSlow: slowAtOnce},
-	{name: "connection, after the first row", handle: "connection", firstSlow: slowAfterOneRow},
+	{name: "saturated pool", connections: 1, firstSlow: slowAtOnce},
+	{name: "transaction", connections: 2, borrow: inTransaction, firstSlow: slowAtOnce},
+	{name: "transaction that saturates its pool", connections: 1, borrow: inTransaction, firstSlow: slowAtOnce},
+	{name: "quick until now", connections: 2, quickRuns: 10, firstSlow: slowAtOnce},
+	{name: "connection, after the first row", connections: 2, borrow: onConnection, firstSlow: slowAfterOneRow},
 }
 
 func testStopping(f *fixture) {
 	for _, s := range stalls {
 		f.isolated("timeout, "+s.name, func(f *fixture) {
-			q := s.prepare(f, shortTimeout)
+			q, wantStopped := s.prepare(f, shortTimeout)
 			deadline := time.Now().Add(shortTimeout)
 			_, err := q.Page(f.Context(), riffle.Request{}, s.firstSlow)
 			f.wantError("the slow page", err, riffle.ErrTimeout)
 			f.wantError("the slow page", err, context.DeadlineExceeded)
-			s.wantStopped(f, q, deadline)
+			wantStopped(deadline)
 		})
 		f.isolated("cancel, "+s.name, func(f *fixture) {
-			q := s.prepare(f, time.Minute)
+			q, wantStopped := s.prepare(f, time.Minute)
 			ctx, cancel := context.WithCancel(f.Context())
 			defer cancel()
 			failure := make(chan error, 1)
@@ -70,39 +72,38 @@ func testStopping(f *fixture) {
 			cancel()
 			cancelled := time.Now()
 			f.wantError("the slow page", <-failure, context.Canceled)
-			s.wantStopped(f, q, cancelled)
+			wantStopped(cancelled)
 		})
 	}
 }
 
-func (s stall) prepare(f *fixture, timeout time.Duration) *textQuery {
+// prepare returns the slow query, and a check that it stopped soon after a moment.
+func (s stall) prepare(f *fixture, timeout time.Duration) (*textQuery, func(since time.Time)) {
 	f.exec(numbered(slowRows))
-	h := f.connect(4).Handle
-	if s.handle != "" {
-		h = handleKinds[s.handle](f)
-	}
-	pager := f.pager(f.pool.Handle, riffle.WithLimits(riffle.Limits{Timeout: timeout}))
+	pool := f.connect(s.connections)
+	pager := f.pager(pool.Handle, riffle.WithLimits(riffle.Limits{Timeout: timeout}))
 	var q *textQuery
 	f.must(patiently(func() (err error) {
-		q, err = f.tryPrepare(pager, f.slowQuery())
+		q, err = f.tryPrepare(pager, slowQuery)
 		return err
 	}))
-	q = q.On(h.Database)
 	for range s.quickRuns {
 		f.wantQuickPage(q)
 	}
-	return q
-}
-
-func (s stall) wantStopped(f *fixture, q *textQuery, since time.Time) {
-	if late := time.Since(since); late > timeToStop {
-		f.Errorf("the call returned %v late", late)
+	h := pool.Handle
+	if s.borrow != nil {
+		h = f.borrow(s.borrow(pool))
 	}
-	if !f.awaitRunning(false, since.Add(timeToStop)) {
-		f.Errorf("the statement was still running after %v", timeToStop)
-	}
-	// A driver may close the connection, so only a pool has to serve again.
-	if s.handle == "" || s.handle == "pool of one" {
+	return q.On(h.Database), func(since time.Time) {
+		if late := time.Since(since); late > timeToStop {
+			f.Errorf("the call returned %v late", late)
+		}
+		if s.borrow != nil && s.connections == 1 {
+			_ = h.Close() // until then, Riffle has no connection by which to reach the server
+		}
+		if !f.awaitRunning(false, since.Add(timeToStop)) {
+			f.Errorf("the statement was still running after %v", timeToStop)
+		}
 		f.wantQuickPage(q)
 	}
 }

@@ -40,9 +40,9 @@ type Target struct {
 	Keys  []Key
 	Cases []Case
 
-	// Probe is for an engine that counts nothing itself. It returns a true
-	// condition on column that records each row it sees under the table's name.
-	Probe func(table, column string) string
+	// ConnectCounting, if set, takes the place of Connect where rows are counted.
+	// Those statements all read "FROM {t} t", whose key is id.
+	ConnectCounting func(address string, size int) (Pool, error)
 	// RowsRead returns a running total of the rows and index entries that the
 	// transaction has read, those of the named table among them.
 	RowsRead func(t *testing.T, tx Handle, table string) int
@@ -64,6 +64,9 @@ type Spelling struct {
 	// Exact and Folded are collations that heed and ignore letter case.
 	Exact, Folded string
 
+	// Heartbeat is a true condition that a slow statement keeps testing, for
+	// [Target.Running] to notice. It may use the column b.id of {t}.
+	Heartbeat string
 	// Analyze refreshes the statistics of {t}.
 	Analyze string
 	// DropIndex drops the index {ix} of {t}.

@@ -1,0 +1,91 @@
+package mysql_test
+
+import (
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/riffletest"
+)
+
+var shapeCases = []riffletest.Case{
+	{Name: "ROLLUP", Query: "SELECT genre, price, count(*) AS n FROM books GROUP BY genre, price WITH ROLLUP ORDER BY genre DESC, price",
+		Oracle: "SELECT * FROM (SELECT genre, price, count(*) AS n FROM books GROUP BY genre, price WITH ROLLUP) r ORDER BY genre DESC, price"},
+	{Name: "ROLLUP without an order", Query: "SELECT genre, count(*) AS n FROM books GROUP BY genre WITH ROLLUP", TiedOn: "hidden_none",
+		Oracle: "SELECT genre, count(*) AS n, 0 AS hidden_none FROM books GROUP BY genre WITH ROLLUP"},
+	{Name: "alias in an expression", Query: "SELECT id, price * 2 AS cost FROM books ORDER BY cost % 5 DESC, -cost, id"},
+	{Name: "HAVING without groups", Query: "SELECT id, price * 2 AS cost FROM books HAVING cost > 10 ORDER BY cost", TiedOn: "cost"},
+	{Name: "alias as a string", Query: "SELECT id, price 'cost' FROM books ORDER BY cost, id"},
+	{Name: "grouped by a key alone", Query: "SELECT a.id, count(*) AS n FROM authors a STRAIGHT_JOIN books b ON b.author_id = a.id GROUP BY a.id ORDER BY n", TiedOn: "n"},
+	{Name: "group_concat", Query: "SELECT genre, group_concat(id ORDER BY id DESC SEPARATOR ',') AS ids FROM books GROUP BY genre ORDER BY ids"},
+	{Name: "select modifiers", Query: "SELECT DISTINCTROW SQL_SMALL_RESULT genre, price FROM books ORDER BY price", TiedOn: "price"},
+	{Name: "own index hint", Query: "SELECT id FROM books b FORCE INDEX FOR ORDER BY (books_by_genre) ORDER BY genre, price DESC, id"},
+	{Name: "own hint against the index", Query: "SELECT id FROM books IGNORE INDEX (books_by_genre) ORDER BY genre, price DESC, id"},
+	{Name: "own optimizer hint", Query: "SELECT /*+ MAX_EXECUTION_TIME(20000) */ id FROM books ORDER BY rating, id"},
+	{Name: "arms in brackets", Query: "(SELECT id FROM books ORDER BY id DESC LIMIT 4) UNION DISTINCT (SELECT id FROM stock) ORDER BY id"},
+	{Name: "FIELD and BINARY", Query: "SELECT id FROM books ORDER BY FIELD(genre, 'travel', 'crime'), BINARY title DESC, id"},
+	{Name: "other spellings of OR", Query: "SELECT id, price FROM books WHERE id = 1 && price = 12 || price = 8 XOR id = 9 ORDER BY price", TiedOn: "price"},
+	{Name: "ORDER BY NULL", Query: "SELECT id, 0 AS same FROM books ORDER BY NULL", TiedOn: "same"},
+	{Name: "quoting of every kind", Query: "SELECT id, 'it\\'s LIMIT 1' AS a, \"ORDER \\\" BY\" AS `b``c`, price--1 AS d # LIMIT 1\nFROM books ORDER BY d, id"},
+	{Name: "ANSI_QUOTES", Sessions: []string{"SET sql_mode = 'ANSI'"}, Query: `SELECT "id" FROM "books" ORDER BY "price", genre || 'x', "id"`},
+	{Name: "NO_BACKSLASH_ESCAPES", Sessions: []string{"SET sql_mode = 'NO_BACKSLASH_ESCAPES'"}, Query: `SELECT id, '\' AS a FROM books ORDER BY title, id`},
+	{Name: "sql_select_limit", Sessions: []string{"", "SET sql_select_limit = 2"}, Query: "SELECT id FROM books ORDER BY rating, id"},
+	{Name: "LIMIT in an executable comment", Query: "SELECT id FROM books ORDER BY id /*!50000 LIMIT 2 */", Refused: riffle.ErrStatement},
+	{Name: "LOCK IN SHARE MODE", Query: "SELECT id FROM books ORDER BY id LOCK IN SHARE MODE", Refused: riffle.ErrStatement},
+	{Name: "INTO a variable", Query: "SELECT max(id) FROM books INTO @top", Refused: riffle.ErrStatement},
+	{Name: "sorted by a running variable", Query: "SELECT id, @n := coalesce(@n, 0) + 1 AS n FROM books ORDER BY n", Refused: riffle.ErrStatement},
+	{Name: "temporary table that hides a keyed one", Sessions: []string{"CREATE TEMPORARY TABLE books (id int NOT NULL)"},
+		Query: "SELECT id FROM books ORDER BY id", Refused: riffle.ErrNotUnique},
+	{Name: "unique index on a prefix", Query: "SELECT k, v FROM {t} ORDER BY v", TiedOn: "v",
+		Setup: "CREATE TABLE {t} (k varchar(9) NOT NULL, v int, UNIQUE (k(2))); INSERT INTO {t} VALUES ('abc',1), ('acd',1), ('bcd',0)"},
+	{Name: "index on a prefix of the key", Query: byV,
+		Setup: table("varchar(9) NOT NULL", "(1,'abz'), (2,'aba'), (3,'abm'), (4,'aba'), (5,'b')") + "CREATE INDEX {ix} ON {t} (v(2), id)"},
+	{Name: "key joined to a number", Query: "SELECT s.id, t.k FROM stock s JOIN {t} t ON t.k = s.id ORDER BY s.id", TiedOn: "id",
+		Setup: "CREATE TABLE {t} (k varchar(9) PRIMARY KEY); INSERT INTO {t} VALUES ('1'), ('01'), ('1.0'), ('2')"},
+	{Name: "key fixed by a number", Query: "SELECT k FROM {t} WHERE k = 1", Oracle: "SELECT k FROM {t} WHERE k = 1 ORDER BY k",
+		Setup: "CREATE TABLE {t} (k varchar(9) PRIMARY KEY); INSERT INTO {t} VALUES ('1'), ('01'), ('1.0'), ('2')"},
+}
+
+const (
+	nullableRollup = "SELECT rating, count(*) AS n FROM books GROUP BY rating WITH ROLLUP"
+	byMember       = "SELECT id FROM {t} ORDER BY JSON_EXTRACT(v, '$.n'), id"
+)
+
+var documents = table("json", `(1,'{"n": 10}'), (2,'{"n": 9}'), (3,'{}'), (4,'{"n": 9}'), (5,'{"n": "x"}')`)
+
+var mysqlCases = []riffletest.Case{
+	{Name: "alias of an aggregate in an expression", Query: "SELECT genre, sum(price) AS total FROM books GROUP BY genre HAVING total > 8 ORDER BY -total, genre"},
+	{Name: "ROLLUP over a nullable column", Query: nullableRollup + " ORDER BY rating", TiedOn: "rating"},
+	{Name: "JSON member", Setup: documents, Query: byMember},
+	{Name: "JSON arrays", Setup: table("json", "(1,'[2]'), (2,'[1]'), (3,'[1, 2]')"), Query: byV, Fails: riffle.ErrStatement},
+	{Name: "JSON objects", Setup: table("json", `(1,'{"a": 2}'), (2,'{"a": 1}'), (3,'{}')`), Query: byV, Fails: riffle.ErrStatement},
+	{Name: "JSON arrays as text", Setup: table("json", "(1,'[2]'), (2,'[1]'), (3,'[1, 2]')"), Query: "SELECT id FROM {t} ORDER BY CAST(v AS CHAR), id"},
+	{Name: "invisible index", Setup: table(sizes, sizeRows) + "CREATE INDEX {ix} ON {t} (v, id) INVISIBLE", Query: byV},
+}
+
+var mariadbCases = []riffletest.Case{
+	{Name: "ROLLUP over a nullable column", Query: nullableRollup, Refused: riffle.ErrNotUnique},
+	// MariaDB sorts a member with its quotes and compares it without them.
+	{Name: "JSON member", Setup: documents, Query: byMember, MayFail: []error{riffle.ErrStatement}},
+	{Name: "JSON value", Setup: documents, Query: "SELECT id FROM {t} ORDER BY JSON_VALUE(v, '$.n'), id"},
+	{Name: "ignored index", Setup: table(sizes, sizeRows) + "CREATE INDEX {ix} ON {t} (v, id) IGNORED", Query: byV},
+	{Name: "all versions of each row", Query: "SELECT id, v FROM {t} FOR SYSTEM_TIME ALL ORDER BY id", TiedOn: "id",
+		MayFail: []error{riffle.ErrNotUnique, riffle.ErrStatement},
+		Setup:   table("int", "(1,1), (2,2)") + "ALTER TABLE {t} ADD SYSTEM VERSIONING; UPDATE {t} SET v = v + 1"},
+}
+
+var (
+	schemaChanged = []error{riffle.ErrSchemaChanged}
+	indexedSizes  = table(sizes+" NOT NULL", sizeRows) + "CREATE INDEX {ix} ON {t} (v, id)"
+)
+
+var changeCases = []riffletest.Case{
+	{Name: "enum member appended", Setup: indexedSizes, Query: byV, MayFail: schemaChanged,
+		Change: "ALTER TABLE {t} MODIFY v enum('small','medium','large','huge') NOT NULL; INSERT INTO {t} VALUES (5,'huge'), (6,'huge')"},
+	{Name: "enum member inserted", Setup: indexedSizes, Query: byV, MayFail: schemaChanged,
+		Change: "ALTER TABLE {t} MODIFY v enum('tiny','small','medium','large') NOT NULL; INSERT INTO {t} VALUES (5,'tiny')"},
+	{Name: "enum retyped as text", Setup: indexedSizes, Query: byV, MayFail: schemaChanged, Change: "{RetypeAsText}"},
+	{Name: "text retyped as enum", Setup: table("varchar(9) NOT NULL", sizeRows), Query: byV, MayFail: schemaChanged,
+		Change: "ALTER TABLE {t} MODIFY v " + sizes + " NOT NULL"},
+	{Name: "double retyped as float", Setup: table("double NOT NULL", "(1,0.1), (2,1.2345678), (3,0.1), (4,1.2345678), (5,0.5)"), Query: byV,
+		MayFail: schemaChanged, Change: "ALTER TABLE {t} MODIFY v float NOT NULL"},
+	{Name: "column moved under a star", Setup: table("int NOT NULL", "(1,7), (2,5), (3,6)"), Query: "SELECT *, id AS again FROM {t} ORDER BY v, id",
+		MayFail: schemaChanged, Change: "ALTER TABLE {t} ADD COLUMN extra int NOT NULL DEFAULT 9 AFTER id"},
+}

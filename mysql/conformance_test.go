@@ -1,0 +1,71 @@
+package mysql_test
+
+import (
+	"slices"
+	"testing"
+	_ "time/tzdata" // for the driver's loc
+
+	_ "github.com/go-sql-driver/mysql"
+
+	"github.com/riffle-db/riffle/internal/testdb"
+	"github.com/riffle-db/riffle/mysql"
+	"github.com/riffle-db/riffle/riffletest"
+)
+
+func TestConformance(t *testing.T) {
+	for _, server := range []struct {
+		name     string
+		database func(testing.TB) testdb.Database
+		features riffletest.Feature
+		keys     []riffletest.Key
+		cases    []riffletest.Case
+	}{
+		{"mysql", testdb.MySQL, riffletest.Lateral, mysqlKeys, mysqlCases},
+		{"mariadb", testdb.MariaDB, riffletest.BackwardDescScan, mariadbKeys, mariadbCases},
+	} {
+		for _, mode := range []struct{ name, settings string }{
+			{"", ""},
+			{"-interpolated", "&interpolateParams=true&parseTime=true&loc=America%2FNew_York"},
+		} {
+			t.Run(server.name+mode.name, func(t *testing.T) {
+				target := sharedTarget
+				target.NewDatabase = func(t *testing.T) string { return server.database(t).DSN + mode.settings }
+				target.Features = server.features
+				target.Keys = slices.Concat(sharedKeys, server.keys)
+				target.Cases = slices.Concat(shapeCases, keyCases, longPrefixCases(), changeCases, server.cases)
+				riffletest.Run(t, target)
+			})
+		}
+	}
+}
+
+var sharedTarget = riffletest.Target{
+	Connect: riffletest.ConnectSQL("mysql", mysql.FromDB),
+	Unreachable: func(_ *testing.T, hostPort, password string) string {
+		return "nobody:" + password + "@tcp(" + hostPort + ")/none"
+	},
+	Spelling: riffletest.Spelling{
+		Placeholder:  func(int) string { return "?" },
+		Quote:        "`",
+		Timestamp:    "datetime(6)",
+		Float:        "float",
+		Double:       "double",
+		Exact:        "utf8mb4_bin",
+		Folded:       "utf8mb4_general_ci",
+		Heartbeat:    "true",
+		Analyze:      "ANALYZE TABLE {t}",
+		DropIndex:    "DROP INDEX {ix} ON {t}",
+		AllowNulls:   "ALTER TABLE {t} MODIFY v int NULL",
+		RetypeAsText: "ALTER TABLE {t} MODIFY v varchar(20) NOT NULL",
+	},
+	Volatile: []string{"RAND()", "rand ( 7 )", "uuid()", "NOW(6)", "sysdate(6)", "CURRENT_TIMESTAMP", "unix_timestamp()"},
+
+	// MariaDB counts the entries that index condition pushdown rejects apart.
+	RowsRead: func(t *testing.T, tx riffletest.Handle, _ string) int {
+		return tx.Sum(t, "SHOW SESSION STATUS WHERE Variable_name LIKE 'Handler_read%' OR Variable_name = 'Handler_icp_attempts'")
+	},
+	Running: func(t *testing.T, observer riffletest.Handle, table string) bool {
+		return observer.Sum(t, `SELECT count(*) FROM information_schema.processlist WHERE db = database()
+			AND info NOT LIKE '%processlist%' AND instr(info, '`+table+`') > 0`) > 0
+	},
+}
