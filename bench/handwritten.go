@@ -32,14 +32,14 @@ func handContenders(ctx context.Context, c *connection, sc scenario) ([]contende
 	var contenders []contender
 	var tried []string
 	for _, s.shape = range c.shapes {
-		text := s.spell(s, s.ranges(false), "", sc.size+1)
+		text := s.shape.spell(s, s.ranges(false), "", sc.size+1)
 		if slices.Contains(tried, text) {
 			continue
 		}
 		tried = append(tried, text)
 		rows, probe := h.prepare(ctx, text), h.prepare(ctx, "SELECT "+s.probe())
-		withProbe := h.prepare(ctx, s.spell(s, s.ranges(false), ", "+s.probe(), sc.size+1))
-		fromCursorRow := h.prepare(ctx, s.spell(s, s.ranges(true), "", sc.size+2))
+		withProbe := h.prepare(ctx, s.shape.spell(s, s.ranges(false), ", "+s.probe(), sc.size+1))
+		fromCursorRow := h.prepare(ctx, s.shape.spell(s, s.ranges(true), "", sc.size+2))
 		contenders = append(contenders,
 			contender{roleRowsOnly, s.shape.title, h.rowsOnly(rows)},
 			contender{roleProbe, s.shape.title + ", probe inside", h.probeInside(withProbe)},

@@ -11,7 +11,7 @@ import (
 // its text, {0} stands for the cursor's first key, {1} for the second, and so on.
 type seek struct {
 	*connection
-	shape
+	shape shape
 	// travel is the sorting in the direction of travel.
 	travel   sorting
 	backward bool
@@ -43,7 +43,7 @@ func (s seek) ranges(inclusive bool) []string {
 		ranges = slices.Insert(ranges, 0, strings.Join(append(slices.Clone(equal), beyond), " AND "))
 		equal = append(equal, k.name+" = "+marks[i])
 	}
-	if s.rowValues && !s.travel.mixed() && !s.nullCursor {
+	if s.shape.rowValues && !s.travel.mixed() && !s.nullCursor {
 		ranges = []string{fmt.Sprintf("(%s) %s (%s)", strings.Join(names, ", "), operator(keys[0], inclusive), strings.Join(marks, ", "))}
 	}
 	switch nullsAtEnd := s.nullsLast != keys[0].descending; {
