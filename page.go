@@ -1,7 +1,6 @@
 package riffle
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -107,16 +106,6 @@ func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T]
 		return nil, err
 	}
 	return page, nil
-}
-
-func (l *Limits) pageSize(asked int) (int, error) {
-	switch {
-	case asked < 0:
-		return 0, engine.Errorf(ErrRequest, "the page size %d is negative", asked)
-	case asked > l.MaxPageSize:
-		return 0, engine.Errorf(ErrLimit, "the page size %d is above the limit of %d", asked, l.MaxPageSize)
-	}
-	return cmp.Or(asked, l.PageSize), nil
 }
 
 // open reads a request's cursor and adopts its order. The edge includes the

@@ -1,7 +1,6 @@
 package riffle
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -36,27 +35,6 @@ type Pager struct {
 	limits  Limits
 	cursors *cursor.Codec
 	plans   *planCache
-}
-
-// Limits bound the work that one request can cause. A zero field takes its
-// default. Input past a limit fails with [ErrLimit]; nothing is clamped.
-type Limits struct {
-	// PageSize is the size of a page whose request gives none. Default 20.
-	PageSize int
-	// MaxPageSize is the largest size that a request may give. Default 1,000.
-	MaxPageSize int
-	// Timeout is the time allowed for one page. Default 30 seconds.
-	Timeout time.Duration
-	// CursorAge is how long a cursor is accepted. Default 24 hours.
-	CursorAge time.Duration
-	// CursorLength is the longest cursor, in bytes. Default 16 KiB.
-	CursorLength int
-	// StatementLength is the longest statement, in bytes. Default 1 MiB.
-	StatementLength int
-	// Nesting is the deepest nesting of brackets in a statement. Default 200.
-	Nesting int
-	// Plans is how many statements the plan cache remembers. Default 512.
-	Plans int
 }
 
 // Option configures a [Pager].
@@ -112,27 +90,6 @@ func (p *Pager) On(db Database) *Pager {
 	other := *p
 	other.db = db
 	return &other
-}
-
-// largestPageSize keeps arithmetic on sizes clear of overflow.
-const largestPageSize = 1 << 30
-
-func (l Limits) withDefaults() (Limits, error) {
-	if min(l.PageSize, l.MaxPageSize, l.CursorLength, l.StatementLength, l.Nesting, l.Plans) < 0 || min(l.Timeout, l.CursorAge) < 0 {
-		return l, engine.Errorf(ErrConfig, "a limit is negative in %+v", l)
-	}
-	l.MaxPageSize = min(cmp.Or(l.MaxPageSize, 1000), largestPageSize)
-	l.PageSize = cmp.Or(l.PageSize, min(20, l.MaxPageSize))
-	l.Timeout = cmp.Or(l.Timeout, 30*time.Second)
-	l.CursorAge = cmp.Or(l.CursorAge, 24*time.Hour)
-	l.CursorLength = cmp.Or(l.CursorLength, 16<<10)
-	l.StatementLength = cmp.Or(l.StatementLength, 1<<20)
-	l.Nesting = cmp.Or(l.Nesting, 200)
-	l.Plans = cmp.Or(l.Plans, 512)
-	if l.PageSize > l.MaxPageSize {
-		return l, engine.Errorf(ErrConfig, "PageSize %d is above MaxPageSize %d", l.PageSize, l.MaxPageSize)
-	}
-	return l, nil
 }
 
 // explainFailure tells the caller's cancellation from the page's own time limit.

@@ -1,0 +1,69 @@
+package riffle
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// Limits bound the work that one request can cause. A zero field takes its
+// default. Input past a limit fails with [ErrLimit]; nothing is clamped.
+type Limits struct {
+	// PageSize is the size of a page whose request gives none. Default 20.
+	PageSize int
+	// MaxPageSize is the largest size that a request may give. Default 1,000.
+	MaxPageSize int
+	// Timeout is the time allowed for one page. Default 30 seconds.
+	Timeout time.Duration
+	// CursorAge is how long a cursor is accepted. Default 24 hours.
+	CursorAge time.Duration
+	// CursorLength is the longest cursor, in bytes. Default 16 KiB.
+	CursorLength int
+	// StatementLength is the longest statement, in bytes. Default 1 MiB.
+	StatementLength int
+	// Nesting is the deepest nesting of brackets in a statement. Default 200.
+	Nesting int
+	// Plans is how many statements the plan cache remembers. Default 512.
+	Plans int
+}
+
+// DefaultLimits returns the limits of a [Pager] that was given none.
+func DefaultLimits() Limits {
+	return Limits{
+		PageSize: 20, MaxPageSize: 1000, Timeout: 30 * time.Second, CursorAge: 24 * time.Hour,
+		CursorLength: 16 << 10, StatementLength: 1 << 20, Nesting: 200, Plans: 512,
+	}
+}
+
+// largestPageSize keeps arithmetic on sizes clear of overflow.
+const largestPageSize = 1 << 30
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.PageSize, l.MaxPageSize, l.CursorLength, l.StatementLength, l.Nesting, l.Plans) < 0 || min(l.Timeout, l.CursorAge) < 0 {
+		return l, engine.Errorf(ErrConfig, "a limit is negative in %+v", l)
+	}
+	d := DefaultLimits()
+	l.MaxPageSize = min(cmp.Or(l.MaxPageSize, d.MaxPageSize), largestPageSize)
+	l.PageSize = cmp.Or(l.PageSize, min(d.PageSize, l.MaxPageSize))
+	l.Timeout = cmp.Or(l.Timeout, d.Timeout)
+	l.CursorAge = cmp.Or(l.CursorAge, d.CursorAge)
+	l.CursorLength = cmp.Or(l.CursorLength, d.CursorLength)
+	l.StatementLength = cmp.Or(l.StatementLength, d.StatementLength)
+	l.Nesting = cmp.Or(l.Nesting, d.Nesting)
+	l.Plans = cmp.Or(l.Plans, d.Plans)
+	if l.PageSize > l.MaxPageSize {
+		return l, engine.Errorf(ErrConfig, "PageSize %d is above MaxPageSize %d", l.PageSize, l.MaxPageSize)
+	}
+	return l, nil
+}
+
+func (l *Limits) pageSize(asked int) (int, error) {
+	switch {
+	case asked < 0:
+		return 0, engine.Errorf(ErrRequest, "the page size %d is negative", asked)
+	case asked > l.MaxPageSize:
+		return 0, engine.Errorf(ErrLimit, "the page size %d is above the limit of %d", asked, l.MaxPageSize)
+	}
+	return cmp.Or(asked, l.PageSize), nil
+}

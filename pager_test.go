@@ -1,0 +1,85 @@
+package riffle_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/sqlite"
+)
+
+func TestNewRefusesBadSettings(t *testing.T) {
+	db, _ := openShop()
+	defer db.Close()
+	key := riffle.WithKey(secret)
+	for want, options := range map[string][]riffle.Option{
+		"no cursor key":     nil,
+		"has 5 bytes":       {riffle.WithKey(secret, []byte("short"))},
+		"negative":          {key, riffle.WithLimits(riffle.Limits{Timeout: -1})},
+		"above MaxPageSize": {key, riffle.WithLimits(riffle.Limits{PageSize: 1001})},
+	} {
+		if _, err := riffle.New(sqlite.FromDB(db), options...); !errors.Is(err, riffle.ErrConfig) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+	if _, err := riffle.New(sqlite.FromDB(nil), key); !errors.Is(err, riffle.ErrConfig) {
+		t.Errorf("a nil database: got %v", err)
+	}
+}
+
+func TestPlanCacheIsBounded(t *testing.T) {
+	db, _ := openShop()
+	defer db.Close()
+	plans := 0
+	pager := must(riffle.New(tampered{Database: sqlite.FromDB(db), plans: &plans}, riffle.WithKey(secret), riffle.WithLimits(riffle.Limits{Plans: 2})))
+	var got []int
+	for _, filter := range []int{1, 2, 1, 3, 1, 2} {
+		must(riffle.Prepare[int](t.Context(), pager, fmt.Sprint("SELECT id FROM orders WHERE total > ", filter)))
+		got = append(got, plans)
+	}
+	if want := []int{1, 2, 2, 3, 3, 4}; !slices.Equal(got, want) {
+		t.Errorf("plans made so far: got %v, want %v", got, want)
+	}
+}
+
+// Cursors of format version 1 must open in every later version.
+func TestStoredCursorOpens(t *testing.T) {
+	const stored = "AUMtil2aGwXSUVFc2NO3gPYSfgvlValU2hR1JGHx8-hxvQCtPpijxJUbW7zqb5_LuUXjlBRLnTdSpEx7WvBN1JVSoLQ7YpxVbsHHy8jZ0t7wILHsBf0kYTnJKA"
+	db, pager := openShop(riffle.WithLimits(riffle.Limits{CursorAge: 200 * 365 * 24 * time.Hour}))
+	defer db.Close()
+	q := must(riffle.Prepare[int](t.Context(), pager, "SELECT id FROM orders WHERE status = ? ORDER BY lower(shipped_on) DESC, total"))
+	page, err := q.Page(t.Context(), riffle.Request{After: stored, Scope: "user 7"}, "paid")
+	if err != nil || !slices.Equal(page.Rows, []int{5, 4, 2, 6}) {
+		t.Errorf("got %v, %v", page, err)
+	}
+}
+
+// FuzzPrepare checks that any text is refused with an error or pages rightly.
+func FuzzPrepare(f *testing.F) {
+	for _, seed := range []string{
+		"SELECT * FROM orders a LEFT JOIN orders b USING (total) ORDER BY b.shipped_on DESC NULLS FIRST, 1",
+		"WITH c(a, b) AS (SELECT id, total FROM orders) SELECT DISTINCT b, a % 2 FROM c WHERE a = b OR 1 ORDER BY 2",
+		"SELECT status s, count(*) n FROM (SELECT * FROM orders) GROUP BY s HAVING n > 0 ORDER BY -n COLLATE NOCASE",
+		"SELECT id, 'a' FROM orders UNION ALL SELECT id, 'b' FROM orders EXCEPT SELECT 1, 2 ORDER BY id",
+		"SELECT rank() OVER w r FROM orders NATURAL JOIN (SELECT 30 total) WINDOW w AS (ORDER BY id) ORDER BY r",
+	} {
+		f.Add(seed)
+	}
+	db, pager := openShop(riffle.WithLimits(riffle.Limits{StatementLength: 300, Timeout: time.Second}))
+	f.Cleanup(func() { db.Close() })
+	f.Fuzz(func(t *testing.T, statement string) {
+		// Rows could go on for ever in a recursive table.
+		q, err := riffle.Prepare[[]any](t.Context(), pager, statement)
+		if upper := strings.ToUpper(statement); err != nil || strings.Contains(upper, "WITH") && strings.Contains(upper, "UNION") {
+			return
+		}
+		v, err := q.Verify(t.Context(), 2, nil)
+		if len(v.Faults) > 0 || errors.Is(err, riffle.ErrNotUnique) || errors.Is(err, riffle.ErrSchemaChanged) {
+			t.Fatal(q.Order(), v.Faults, err)
+		}
+	})
+}
