@@ -32,7 +32,7 @@ type pageCommand struct {
 }
 
 func newPageCommand() *cobra.Command {
-	p := &pageCommand{queryFlags: newQueryFlags(20)}
+	p := &pageCommand{queryFlags: newQueryFlags(riffle.DefaultLimits().PageSize)}
 	cmd := &cobra.Command{
 		Use:   "page",
 		Short: "Print one page of a SELECT",

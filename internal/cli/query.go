@@ -29,18 +29,9 @@ type queryFlags struct {
 }
 
 func newQueryFlags(size int) queryFlags {
-	return queryFlags{
-		size:           size,
-		connectTimeout: 5 * time.Second,
-		limits: riffle.Limits{
-			MaxPageSize:     1000,
-			Timeout:         30 * time.Second,
-			CursorAge:       24 * time.Hour,
-			CursorLength:    16 << 10,
-			StatementLength: 1 << 20,
-			Nesting:         200,
-		},
-	}
+	limits := riffle.DefaultLimits()
+	limits.PageSize = 0 // every request gives its size
+	return queryFlags{size: size, connectTimeout: 5 * time.Second, limits: limits}
 }
 
 func (f *queryFlags) register(cmd *cobra.Command) {

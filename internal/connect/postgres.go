@@ -2,6 +2,7 @@ package connect
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net"
@@ -29,6 +30,9 @@ const cancelWait = 3 * time.Second
 // uuid, interval and numeric in the server's own spelling.
 type postgresDatabase struct {
 	server
+	// tx holds all the work. A pooler rejects settings in the startup message and
+	// would pass those of a session on to other clients.
+	tx *sql.Tx
 
 	mu sync.Mutex
 	// cleanups has a channel per connection, closed when pgx is done with it.
@@ -36,7 +40,7 @@ type postgresDatabase struct {
 }
 
 func openPostgres(ctx context.Context, location string, options Options) (Database, error) {
-	config, err := postgresConfig(location, options)
+	config, err := postgresConfig(location)
 	if err != nil {
 		return nil, err
 	}
@@ -46,10 +50,30 @@ func openPostgres(ctx context.Context, location string, options Options) (Databa
 	if err := db.ping(ctx, name, options.ConnectTimeout, explainPostgres); err != nil {
 		return nil, err
 	}
+	if err := db.begin(ctx, options.StatementTimeout); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	return db, nil
 }
 
-func postgresConfig(location string, options Options) (*pgx.ConnConfig, error) {
+func (db *postgresDatabase) begin(ctx context.Context, timeout time.Duration) (err error) {
+	// Close ends the transaction, after any statement has been cancelled.
+	db.tx, err = db.pool.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err == nil && timeout > 0 {
+		_, err = db.tx.ExecContext(ctx, "SET LOCAL statement_timeout = "+strconv.FormatInt(serverLimit(timeout), 10))
+	}
+	if err != nil {
+		return err
+	}
+	// This lets the server notice a killed client. Servers before version 14,
+	// and those on Windows, refuse it and do without.
+	if _, err = db.tx.ExecContext(ctx, "SAVEPOINT s; SET LOCAL client_connection_check_interval = 500"); err != nil {
+		_, err = db.tx.ExecContext(ctx, "ROLLBACK TO s")
+	}
+	return err
+}
+
+func postgresConfig(location string) (*pgx.ConnConfig, error) {
 	u, err := parseServerURL("postgres", location)
 	if err != nil {
 		return nil, err
@@ -61,13 +85,12 @@ func postgresConfig(location string, options Options) (*pgx.ConnConfig, error) {
 		}
 		return nil, fmt.Errorf("%w: %s", ErrURL, strings.TrimPrefix(err.Error(), "cannot parse ``: "))
 	}
-	session := config.RuntimeParams
-	session["default_transaction_read_only"] = "on"
-	if options.StatementTimeout > 0 {
-		session["statement_timeout"] = strconv.FormatInt(serverLimit(options.StatementTimeout), 10)
+	if !u.Query().Has("default_query_exec_mode") {
+		// A named statement would outlive the command on a pooler's connection.
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	if session["application_name"] == "" {
-		session["application_name"] = "riffle"
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "riffle"
 	}
 	return config, nil
 }
@@ -81,11 +104,7 @@ func explainPostgres(err error) error {
 }
 
 // adopt notes a new connection for Close to wait on.
-func (db *postgresDatabase) adopt(ctx context.Context, conn *pgx.Conn) error {
-	// This lets the server notice a killed client. Servers before version 14,
-	// and those on Windows, refuse it and do without.
-	_, _ = conn.Exec(ctx, "SET client_connection_check_interval = 500")
-
+func (db *postgresDatabase) adopt(_ context.Context, conn *pgx.Conn) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.cleanups = append(slices.DeleteFunc(db.cleanups, isClosed), conn.PgConn().CleanupDone())
@@ -101,10 +120,13 @@ func isClosed(c chan struct{}) bool {
 	}
 }
 
-func (db *postgresDatabase) Engine() riffle.Database { return postgres.FromDB(db.pool) }
+func (db *postgresDatabase) Engine() riffle.Database { return postgres.FromDB(db.pool).Tx(db.tx) }
 
 // Close waits for pgx, which sends cancel requests in the background.
 func (db *postgresDatabase) Close() error {
+	if db.tx != nil {
+		_ = db.tx.Rollback() // fails if a cancellation has closed the connection
+	}
 	err := db.pool.Close()
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -139,7 +161,7 @@ func (db *postgresDatabase) nameCustomArrays(ctx context.Context, columns []riff
 		}
 		const query = `SELECT EXISTS (SELECT FROM pg_catalog.pg_type WHERE typarray = $1 AND typdelim = ',')`
 		var isArray bool
-		if err := db.pool.QueryRowContext(ctx, query, oid).Scan(&isArray); err != nil {
+		if err := db.tx.QueryRowContext(ctx, query, oid).Scan(&isArray); err != nil {
 			return nil, fmt.Errorf("looking up the type of column %q: %w", column.Name, err)
 		}
 		if isArray {

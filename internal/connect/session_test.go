@@ -19,14 +19,18 @@ func emptySQLite(t testing.TB) testdb.Database {
 	return testdb.Database{URL: "sqlite:" + path}
 }
 
+type executor interface {
+	Exec(string, ...any) (sql.Result, error)
+}
+
 func TestSessionsAreReadOnly(t *testing.T) {
-	mysqlPool := func(db Database) *sql.DB { return db.(mysqlDatabase).pool }
+	mysqlPool := func(db Database) executor { return db.(mysqlDatabase).pool }
 	for name, engine := range map[string]struct {
 		create func(testing.TB) testdb.Database
-		pool   func(Database) *sql.DB
+		pool   func(Database) executor
 	}{
-		"sqlite":   {emptySQLite, func(db Database) *sql.DB { return db.(sqliteDatabase).pool }},
-		"postgres": {testdb.Postgres, func(db Database) *sql.DB { return db.(*postgresDatabase).pool }},
+		"sqlite":   {emptySQLite, func(db Database) executor { return db.(sqliteDatabase).pool }},
+		"postgres": {testdb.Postgres, func(db Database) executor { return db.(*postgresDatabase).tx }},
 		"mysql":    {testdb.MySQL, mysqlPool},
 		"mariadb":  {testdb.MariaDB, mysqlPool},
 	} {

@@ -23,7 +23,7 @@ func TestMalformedURLsAreRefusedUnquoted(t *testing.T) {
 		"app@db.invalid/shop?password=hunter2&sslmode=bogus&strict=true",
 	}
 	for _, location := range locations {
-		_, postgresErr := postgresConfig(location, Options{})
+		_, postgresErr := postgresConfig(location)
 		_, mysqlErr := mysqlConfig(location)
 		for _, err := range []error{postgresErr, mysqlErr} {
 			if !errors.Is(err, ErrURL) || strings.Contains(err.Error(), "hunter2") {
@@ -39,7 +39,7 @@ func TestServerURLs(t *testing.T) {
 		"app:p@s:s@db.invalid/my%20shop":                  "app p@s:s my shop",
 		"db.invalid/shop?user=me@example.com&password=pw": "me@example.com pw shop",
 	} {
-		pg, pgErr := postgresConfig(location, Options{})
+		pg, pgErr := postgresConfig(location)
 		my, myErr := mysqlConfig(location)
 		if err := errors.Join(pgErr, myErr); err != nil {
 			t.Fatalf("%s: %v", location, err)
