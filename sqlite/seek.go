@@ -23,11 +23,11 @@ func (dialect) Spell(d *sqlengine.Draft) string {
 	if d.Guard != "" && d.Limit > 0 {
 		limit = fmt.Sprintf(" LIMIT CASE WHEN %s THEN %d ELSE 0 END", d.Guard, d.Limit)
 	}
-	page := with + strings.Join(ranges, " UNION ALL ") + d.OrderBy() + limit
+	page := with + strings.Join(ranges, " UNION ALL ") + d.OuterOrderBy() + limit
 	if !d.Bounded {
 		// Some drivers can interrupt a statement only until its first row, so all
 		// the work is made to come before that.
-		page = "WITH riffle_page AS MATERIALIZED (" + page + ") SELECT * FROM riffle_page" + d.OrderBy()
+		page = "WITH riffle_page AS MATERIALIZED (" + page + ") SELECT * FROM riffle_page" + d.OuterOrderBy()
 	}
 	return d.Lead + page
 }

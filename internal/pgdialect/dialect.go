@@ -39,10 +39,11 @@ func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		return nil, err
 	}
 	// A driver that fails here has failed on its own side, so a transaction is unharmed.
-	values, err := s.First("SELECT '12024-07-03 04:05:06.000007'::timestamp, '0044-03-15 BC'::date", 2)
+	values, err := s.First("SELECT '12024-07-03 04:05:06.000007'::timestamp, '0044-03-15 BC'::date, '2001-02-03 04:05:06+00'::timestamptz", 3)
 	d.exactTimes = err == nil &&
 		values[0].Time.Equal(time.Date(12024, 7, 3, 4, 5, 6, 7000, time.UTC)) && values[0].Time.Hour() == 4 &&
-		values[1].Time.Equal(time.Date(-43, 3, 15, 0, 0, 0, 0, time.UTC))
+		values[1].Time.Equal(time.Date(-43, 3, 15, 0, 0, 0, 0, time.UTC)) &&
+		values[2].Time.Equal(time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC))
 	return d, nil
 }
 
@@ -53,7 +54,7 @@ func (Engine) Classify(err error) error {
 		SQLState() string
 	}](err)
 	if !ok {
-		if strings.Contains(err.Error(), "failed to encode args") {
+		if strings.Contains(err.Error(), "unable to encode") {
 			return engine.ErrArguments
 		}
 		return nil

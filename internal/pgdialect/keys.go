@@ -79,7 +79,13 @@ func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
 	case "date", "timestamp", "timestamptz":
 		codec := timeCodec(t.builtin)
 		if !d.exactTimes {
-			codec.Read = send
+			// The server's own count, as an integer.
+			bits := "bit(64)::int8"
+			if t.builtin == "date" {
+				bits = "bit(32)::int4"
+			}
+			codec.Read, codec.ReadSorts = "('x' || encode("+send+", 'hex'))::"+bits, true
+			codec.Store = sqlengine.Expect(sqlengine.Int)
 		}
 		return codec
 	}

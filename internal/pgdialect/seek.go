@@ -37,7 +37,7 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 	if draft.Guard != "" {
 		page += " WHERE " + draft.Guard
 	}
-	return draft.Lead + draft.WithInlined + page + tail + end
+	return draft.Lead + draft.WithInlined + page + draft.OuterOrderBy() + draft.LimitClause() + end
 }
 
 func (d *dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {

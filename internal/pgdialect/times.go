@@ -39,10 +39,6 @@ func timeCodec(name string) sqlengine.Codec {
 			v.SetInt(highest)
 		case v.String() == "-infinity":
 			v.SetInt(lowest)
-		case isDate && len(v.Bytes) == 4:
-			v.SetInt(int64(int32(binary.BigEndian.Uint32(v.Bytes))))
-		case !isDate && len(v.Bytes) == 8:
-			v.SetInt(int64(binary.BigEndian.Uint64(v.Bytes)))
 		default:
 			return v.Unexpected()
 		}

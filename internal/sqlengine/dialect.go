@@ -86,6 +86,9 @@ type Table struct {
 	View    bool
 	// NullableKey is a primary key of one column that allows NULLs.
 	NullableKey *Column
+
+	// from is where the statement first names it.
+	from *sqltext.From
 }
 
 // Column is a column of a [Table].
@@ -148,6 +151,9 @@ type Codec struct {
 	Sort string
 	// Read is an extra column to take the value from.
 	Read string
+	// ReadSorts means that Read sorts as the key does, so that the key itself need
+	// not be selected.
+	ReadSorts bool
 	// Splits means that Read can differ for keys that are equal.
 	Splits bool
 	// Store turns what the driver gave into the value to keep: an Int, Uint,
@@ -164,7 +170,8 @@ type Codec struct {
 	IsNull, NotNull string
 	// Guard is a condition that fails once the codec is out of date.
 	Guard string
-	// Fits reports whether the key's column in a result is still as planned.
+	// Fits reports whether the key's column in a result looks as planned. If it
+	// does not, the catalog is asked.
 	Fits func(ColumnType) bool
 	// Long marks text that may exceed [Traits.SortedWidth].
 	Long bool
@@ -196,6 +203,8 @@ type Key struct {
 	onlyForNulls []int
 	// sortColumn and readColumn are positions in the result.
 	sortColumn, readColumn int
+	// unselected means that the result holds only Codec.Read.
+	unselected bool
 }
 
 // Sort returns the expression to order and compare by.

@@ -51,11 +51,19 @@ func (d *Draft) Select(hints, indexHint string, conditions ...string) string {
 	return d.selectWith(hints, d.flags, indexHint, slices.Concat(conditions, d.filters))
 }
 
-// OrderBy writes a standard ORDER BY clause after a space.
-func (d *Draft) OrderBy() string {
+// OrderBy writes a standard ORDER BY clause for the SELECT, after a space.
+func (d *Draft) OrderBy() string { return d.orderBy(true) }
+
+// OuterOrderBy is [Draft.OrderBy] for a statement that sees only its result.
+func (d *Draft) OuterOrderBy() string { return d.orderBy(false) }
+
+func (d *Draft) orderBy(inside bool) string {
 	terms := make([]string, len(d.Terms))
 	for i, term := range d.Terms {
-		terms[i] = term.Position() + direction(term.Desc, term.NullsFirst, d.traits)
+		if terms[i] = term.Position(); inside && term.unselected {
+			terms[i] = term.Sort()
+		}
+		terms[i] += direction(term.Desc, term.NullsFirst, d.traits)
 	}
 	return OrderBy(terms)
 }

@@ -20,6 +20,8 @@ type run struct {
 	progress
 	// careful has the database say which row is at seek.From.
 	careful bool
+	// doubted lists the keys whose columns did not look as planned.
+	doubted []*Key
 
 	// Room for one value for each key; values has two more, for the flags.
 	fromValues, untilValues, farValues, values []Value
@@ -60,7 +62,7 @@ func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run
 
 func (r *run) release() {
 	clear(r.bound)
-	r.ctx, r.db, r.args, r.sink, r.row.rows = nil, nil, nil, nil, nil
+	r.ctx, r.db, r.args, r.sink, r.row.rows, r.doubted = nil, nil, nil, nil, nil, nil
 	r.runs.Put(r)
 }
 
@@ -78,6 +80,9 @@ func (p *plan) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, 
 		seek.From.Inclusive = !seek.From.Inclusive
 		err = r.scan(engine.Seek{From: seek.From, Backward: !seek.Backward}, nil)
 		flags.Behind = r.ahead
+	}
+	if err == nil {
+		err = r.checkDoubted()
 	}
 	return flags, err
 }

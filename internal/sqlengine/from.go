@@ -40,7 +40,9 @@ func (r *resolver) table(from *sqltext.From) *Table {
 	table, ok := r.catalog[name]
 	if !ok {
 		table, r.err = r.dialect.Table(r.session, from)
-		r.catalog[name], r.written[table] = table, from.Table
+		if r.catalog[name] = table; table != nil {
+			table.from = from
+		}
 	}
 	return table
 }

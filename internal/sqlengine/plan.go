@@ -126,7 +126,7 @@ func (p *plan) describe(session Session, stmt *sqltext.Statement) ([]string, err
 
 // resolve binds the statement's names and sets the order.
 func (p *plan) resolve(session Session, stmt *sqltext.Statement, names, uniqueBy []string, record *orderRecord) (*scope, error) {
-	r := &resolver{Traits: p.traits, dialect: p.dialect, session: session, catalog: map[string]*Table{}, written: map[*Table]sqltext.Tokens{}}
+	r := &resolver{Traits: p.traits, dialect: p.dialect, session: session, catalog: map[string]*Table{}}
 	var err error
 	if r.effectOf, err = p.dialect.Effects(session, slices.Collect(stmt.Tokens.Calls())); err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func (p *plan) resolve(session Session, stmt *sqltext.Statement, names, uniqueBy
 // NOT NULL, and reports whether there was one. The guard then checks it for each
 // page, with one look at the key's index.
 func (r *resolver) trustNullableKeys() (trusted bool) {
-	for table := range r.written {
+	for _, table := range r.catalog {
 		if table != nil && table.NullableKey != nil && !table.NullableKey.NotNull && r.err == nil {
 			key := table.NullableKey
 			r.err = r.session.Each("SELECT "+r.dialect.NotNullGuard(table.Qualified, []*Column{key}), nil, []any{&key.NotNull}, nil)
@@ -184,7 +184,9 @@ func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err err
 		}
 	}
 	for _, key := range p.keys {
-		if key.sortColumn < 0 || key.Codec.Sort != "" {
+		if key.unselected = key.sortColumn < 0 && key.Codec.ReadSorts; key.unselected {
+			key.sortColumn = p.block.width
+		} else if key.sortColumn < 0 || key.Codec.Sort != "" {
 			key.sortColumn = p.block.addColumn(key.Sort())
 		}
 		if key.readColumn = key.sortColumn; key.Codec.Read != "" {
@@ -220,8 +222,8 @@ func (p *plan) setGuards(s *scope) {
 		}
 	}
 	for _, table := range tables {
-		name := s.written[table].String()
-		if s.findCommon(s.tables, s.written[table]) != nil {
+		name := table.from.Table.String()
+		if s.findCommon(s.tables, table.from.Table) != nil {
 			name = table.Qualified
 		}
 		if guard := p.dialect.NotNullGuard(name, columns[table]); guard != "" {

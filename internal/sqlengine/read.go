@@ -116,6 +116,24 @@ func (r *run) checkColumns(rows Rows, flags int) error {
 	}
 	for _, key := range r.keys {
 		if fits := key.Codec.Fits; fits != nil && !fits(types[key.sortColumn]) {
+			r.doubted = append(r.doubted, key)
+		}
+	}
+	return nil
+}
+
+// checkDoubted asks the catalog about the keys whose columns looked different. A
+// result's types also vary with the way in which the engine ran the statement.
+func (r *run) checkDoubted() error {
+	for _, key := range r.doubted {
+		was := key.Origin
+		table, err := r.dialect.Table(Session{r.ctx, r.db}, was.Table.from)
+		if err != nil {
+			return err
+		}
+		if table == nil || !slices.ContainsFunc(table.Columns, func(now *Column) bool {
+			return now.Name == was.Name && now.Type == was.Type && now.NotNull == was.NotNull
+		}) {
 			return engine.Stale("the type of %s has changed", key.Label)
 		}
 	}

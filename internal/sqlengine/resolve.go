@@ -13,9 +13,8 @@ type resolver struct {
 	session  Session
 	effectOf func(sqltext.Call) Effect
 
-	// catalog holds the tables by their names as written, and written the reverse.
+	// catalog holds the tables by their names as written.
 	catalog map[string]*Table
-	written map[*Table]sqltext.Tokens
 	common  map[*sqltext.CommonTable]*relation
 	// err is the first failure to read the catalog.
 	err error
