@@ -89,6 +89,17 @@ func testFlatness(f *fixture) {
 	for _, c := range flatCases {
 		f.run(c.name, c.test)
 	}
+	for _, key := range slices.Concat(portableKeys, f.target.Keys) {
+		if key.Seeks {
+			f.isolated("key of "+key.name(), key.testSeeks)
+		}
+	}
+}
+
+func (k Key) testSeeks(f *fixture) {
+	f.exec(k.Setup + "; CREATE TABLE {t} (id integer PRIMARY KEY, v " + k.Type + " NOT NULL); CREATE INDEX {ix} ON {t} (v, id)" +
+		insert("{t}", flatRows/4, func(id int) string { return fmt.Sprintf("%d, %s", id, k.Values[id%len(k.Values)]) }) + "{Analyze}")
+	flatCase{query: ordered("v, id")}.test(f)
 }
 
 func flatTables() string {

@@ -21,6 +21,8 @@ var joinCases = []Case{
 	{Name: "right", Query: "SELECT a.name, b.id, b.price FROM books b RIGHT JOIN authors a ON a.id = b.author_id ORDER BY b.price", TiedOn: "price"},
 	{Name: "right, after an inner join", Query: `SELECT s.id, a.name FROM authors a JOIN books b ON b.author_id = a.id
 		RIGHT JOIN stock s ON s.id = b.id ORDER BY a.name DESC`, TiedOn: "name"},
+	{Name: "right, to an empty table", Query: "SELECT a.v, b.id FROM {a} a RIGHT JOIN {t} b ON b.id = a.id WHERE a.v IS NOT NULL ORDER BY a.v, b.id",
+		Setup: numbered(0) + "CREATE TABLE {a} (id int PRIMARY KEY, v varchar(9) COLLATE {Exact} NOT NULL); INSERT INTO {a} VALUES (1,'x'), (2,'y')"},
 	{Name: "full", Needs: FullJoin, Query: "SELECT b.id, s.copies FROM books b FULL JOIN stock s ON s.id = b.id ORDER BY b.id", TiedOn: "id"},
 	{Name: "full, using", Needs: FullJoin, Query: "SELECT id, title, copies FROM books FULL OUTER JOIN stock USING (id) ORDER BY id DESC"},
 	{Name: "using", Query: "SELECT id, title, copies FROM books JOIN stock USING (id) ORDER BY copies, id"},

@@ -1,6 +1,7 @@
 package riffletest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -17,13 +18,18 @@ type Key struct {
 	Sessions []string
 	// Unindexed marks a type that cannot be indexed as it is.
 	Unindexed bool
+	// Seeks also checks that pages are flat, where a careless comparison is right
+	// but scans. Sessions do not apply to that check.
+	Seeks bool
 }
+
+func (k Key) name() string { return cmp.Or(k.Name, k.Type) }
 
 var portableKeys = []Key{
 	{Type: "bigint", Values: []string{"-9223372036854775807", "-1", "0", "9007199254740992", "9007199254740993", "9223372036854775807"}},
 	{Name: "double", Type: "{Double}", Values: []string{"-1.7976931348623157e308", "0", "2.2250738585072014e-308", "0.3", "0.30000000000000004", "1e22"}},
-	{Name: "float", Type: "{Float}", Values: []string{"-3.4e38", "0.1", "1.2345678", "1.2345679", "16777216", "1e-30"}},
-	{Type: "decimal(30,2)", Values: []string{"-0.01", "0", "7.25", "100000000000000000007.25", "100000000000000000007.26"}},
+	{Name: "float", Type: "{Float}", Seeks: true, Values: []string{"-3.4e38", "0.1", "1.2345678", "1.2345679", "16777216", "1e-30"}},
+	{Type: "decimal(30,2)", Seeks: true, Values: []string{"-0.01", "0", "7.25", "100000000000000000007.25", "100000000000000000007.26"}},
 	{Type: "boolean", Values: []string{"true", "false"}},
 	{Type: "date", Values: []string{"'1000-01-01'", "'1969-12-31'", "'2025-01-02'", "'2025-02-01'", "'9999-12-31'"}},
 	{Name: "timestamp", Type: "{Timestamp}", Values: []string{
@@ -36,10 +42,7 @@ var portableKeys = []Key{
 
 func testKeys(f *fixture) {
 	for _, key := range slices.Concat(portableKeys, f.target.Keys) {
-		if key.Name == "" {
-			key.Name = key.Type
-		}
-		f.isolated(key.Name, func(f *fixture) {
+		f.isolated(key.name(), func(f *fixture) {
 			handles := f.open(key.Sessions, key.script())
 			// Engines seek differently with NULLs, an index and mixed directions.
 			for _, order := range []string{"nullable, id", "required, id", "required DESC, id"} {
