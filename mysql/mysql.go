@@ -52,6 +52,7 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		AliasesInExpressions: true,
 		HasGrouping:          !d.mariaDB,
 		NoReverseMixedRanges: !d.mariaDB,
+		NoPartialSort:        true,
 		SortedWidth:          max(sortLength/sortBytesPerByte, 1),
 	}
 	if strings.Contains(mode, "ANSI_QUOTES") {

@@ -15,7 +15,7 @@ const timeLimit = "\x00\x00"
 // one ordered scan. Row values and UNION ALL would both read from the start.
 func (d *dialect) Spell(draft *sqlengine.Draft) string {
 	var index string
-	if draft.Obvious {
+	if draft.Obvious && draft.Limit > 0 {
 		// Left alone, the optimizer weighs the ranges for each page, and may then
 		// settle for a lookup on the equalities that reads a whole tie.
 		index = " FORCE INDEX (" + d.traits.Quote(draft.Index.Name) + ")"

@@ -16,7 +16,7 @@ const version17 = 170000
 // a prepared statement can settle on its generic plan.
 func (d *dialect) Spell(draft *sqlengine.Draft) string {
 	style := sqlengine.RangeStyle{RowValues: true}
-	if draft.Index != nil && d.version >= version17 {
+	if draft.Index != nil && !draft.Partial && d.version >= version17 {
 		// With a plain equality the key drops out of the order, and the planner
 		// may then walk an index on the remaining keys alone and filter.
 		style.Tie = func(key *sqlengine.Key, param string) string {

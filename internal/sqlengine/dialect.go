@@ -60,6 +60,9 @@ type Traits struct {
 	// NoReverseMixedRanges means that a range of an index with both ascending and
 	// descending parts is read backward only when the order names one part.
 	NoReverseMixedRanges bool
+	// NoPartialSort means that an index is of no use to an order that it serves
+	// only in part.
+	NoPartialSort bool
 	// SortedWidth, if not zero, is how many bytes of a text key a sort is sure to
 	// look at unless [Draft.Width] asks for more.
 	SortedWidth int

@@ -16,10 +16,11 @@ type Draft struct {
 	Limit int
 	// Guard, if not empty, must hold or the statement must return no rows.
 	Guard string
-	// Index, if not nil, serves the whole order. Obvious means that it belongs to
-	// the first table and that no other could serve the statement better.
-	Index   *Index
-	Obvious bool
+	// Index, if not nil, serves the order, or with Partial its leading keys.
+	// Obvious means that it belongs to the first table and that no other could
+	// serve the statement better.
+	Index            *Index
+	Partial, Obvious bool
 	// Bounded means that the work between one row and the next is small.
 	Bounded bool
 	// Width, if not zero, is how many bytes of a text key a sort must look at.

@@ -151,7 +151,7 @@ func (r *run) scanSegments() error {
 
 func (r *run) scanSegment() error {
 	start := r.progress
-	if r.accessFor(r.backward).scout && r.limit > 0 && (r.seeks || r.segment != wholeKey) {
+	if a := r.accessFor(r.backward); a.scout && r.limit > 0 && (a.partial || r.seeks || r.segment != wholeKey) {
 		if err := r.scout(); err != nil || r.done {
 			return err
 		}
@@ -164,11 +164,12 @@ func (r *run) scanSegment() error {
 	return r.checkGuard()
 }
 
-// scout serves an engine that would sort the whole rest of the result rather
-// than read a range of this index backward. Asked for an order on the leading key
-// alone, it does read backward, and the last row that it finds bounds the real
-// statement. Nothing rests on the order of those rows: a bound that proves too
-// near leaves the scan not done, and the caller reads without one.
+// scout serves an engine that would sort the whole rest of the result, because
+// the index serves the order only in part or because it will not read a range of
+// it backward. Asked for a shorter order it does use the index, and the last row
+// that it finds bounds the real statement. Nothing rests on the order of those
+// rows: a bound that proves too near leaves the scan not done, and the caller
+// reads without one.
 func (r *run) scout() error {
 	scouting := r.variant
 	scouting.scouts, scouting.flagsFrom, scouting.flagsUntil, scouting.until = true, false, false, nil
@@ -191,7 +192,7 @@ func (r *run) scout() error {
 	if err := decodeKey(r.farKey, r.farValues); err != nil {
 		return err
 	}
-	r.far = r.farValues
+	r.far = r.farValues[:len(r.accessFor(r.backward).parts)]
 	err = r.query(r.statement(&r.variant), r.readPage)
 	r.far = nil
 	return err

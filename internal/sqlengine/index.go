@@ -122,8 +122,10 @@ type access struct {
 	// split reads the NULLs of the first key apart from its values, because the
 	// index holds them at the other end.
 	split bool
-	// scout finds the far end of a page first; see [run.scout].
-	scout bool
+	// partial means that the index serves only the leading keys. stubborn means
+	// that the engine reads it this way only for an order on one key. Either
+	// calls for a scout, if the engine would otherwise sort; see [run.scout].
+	partial, stubborn, scout bool
 	// obvious means that no other index could serve the statement better, and
 	// bounded that each entry read yields a row.
 	obvious, bounded bool
@@ -162,23 +164,21 @@ func (s *scope) planAccess(keys []*Key, backward, direct bool) access {
 	if first := a.parts[0]; first != nil {
 		a.split = lead.Nullable && lead.NullsFirst != (first.NullsFirst != a.reversed)
 	}
-	if len(a.parts) < len(keys) {
-		return a
-	}
 	used := a.index.Parts[:a.next]
 	mixed := slices.ContainsFunc(used, func(p IndexPart) bool { return p.Desc != used[0].Desc })
-	a.scout = s.NoReverseMixedRanges && mixed && a.reversed != backward
+	a.partial, a.stubborn = len(a.parts) < len(keys), s.NoReverseMixedRanges && mixed && a.reversed != backward
+	a.scout = direct && (a.stubborn || a.partial && s.NoPartialSort)
 	if direct && lead.attr.source.table != nil {
 		s.judgeFilter(&a, lead.attr)
 	}
 	return a
 }
 
-// judgeFilter sets obvious and bounded for an index that serves the whole order.
+// judgeFilter sets obvious and bounded for the chosen index.
 func (s *scope) judgeFilter(a *access, lead *attr) {
 	src := lead.source
 	a.obvious = !src.from.Modified && src == s.sources[0] && !src.outer && every(s.sources[1:], func(other *source) bool { return other.outer })
-	a.bounded = len(s.sources) == 1 && !s.grouped() && !s.distinct() && every(s.outputs, func(out output) bool { return !out.attr.opaque })
+	a.bounded = !a.partial && len(s.sources) == 1 && !s.grouped() && !s.distinct() && every(s.outputs, func(out output) bool { return !out.attr.opaque })
 	inIndex := func(column *attr) bool {
 		return column == lead || column.fixed() && slices.ContainsFunc(a.index.Parts[:a.next], func(p IndexPart) bool { return p.Column == column.origin })
 	}

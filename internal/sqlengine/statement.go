@@ -30,7 +30,7 @@ type variant struct {
 	until      []Value
 	// far, if not nil, is the last position to read.
 	far []Value
-	// scouts orders by the leading key alone.
+	// scouts orders only by the keys that the engine takes from the index.
 	scouts bool
 }
 
@@ -126,10 +126,7 @@ func (p *plan) draft(v *variant) *Draft {
 	a := p.accessFor(v.backward)
 	d := &Draft{
 		Block: p.block, Limit: v.limit, Guard: p.firstGuard, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
-		Version: p.version, traits: p.traits, access: a,
-	}
-	if len(a.parts) == len(p.keys) {
-		d.Index = a.index
+		Index: a.index, Partial: a.partial, Version: p.version, traits: p.traits, access: a,
 	}
 	if v.sortWidth > p.traits.SortedWidth {
 		d.Width = v.sortWidth
@@ -168,7 +165,7 @@ func (p *plan) draft(v *variant) *Draft {
 			Key: key, Desc: key.Desc != v.backward, NullsFirst: p.sortedNullsFirst(a, i) != v.backward,
 			AllNull: i == 0 && v.segment == nullsOnly || d.from.allNull(i),
 		}
-		if d.Terms = append(d.Terms, term); v.scouts && !term.AllNull && !key.attr.fixed() {
+		if d.Terms = append(d.Terms, term); v.scouts && (i == len(a.parts)-1 || a.stubborn && !term.AllNull && !key.attr.fixed()) {
 			break
 		}
 	}
