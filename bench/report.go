@@ -34,6 +34,8 @@ func printTarget(w io.Writer, trials []*trial, version string, verbose bool) {
 	fmt.Fprintf(w, "\n### %s (%s)\n", conn.title, version)
 	if conn.mirrored {
 		fmt.Fprintln(w, "\nWith the mirrored index.")
+	} else if conn.wantsMirror {
+		fmt.Fprintln(w, "\nWithout the mirrored index the hand-written seek scans backwards in a mixed order, and is no floor there.")
 	}
 	printHeader(w, "Page", "Riffle", "Floor", "Riffle ÷ floor", "Probe", "Rows only", "Peer, default", "÷ Riffle", "Peer, best", "÷ Riffle", "OFFSET")
 	for _, t := range trials {
