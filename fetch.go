@@ -12,13 +12,12 @@ import (
 // in the direction of travel. If page.order is set, the seek keeps to that order.
 func (q *Query[T]) fetch(ctx context.Context, page *Page[T], seek engine.Seek, args []any) error {
 	start := time.Now()
-	limited, cancel := context.WithDeadline(ctx, start.Add(q.pager.limits.Timeout))
-	defer cancel()
+	limited := q.pager.watchdog.limit(ctx)
+	defer q.pager.watchdog.release(limited)
 
-	sink := &pageSink[T]{page: page, expected: min(seek.Limit, 1024)}
 	err := q.withPlan(limited, page.order, func(slot *planSlot, plan *typedPlan[T]) error {
-		sink.Truncate(0)
-		sink.scan, sink.row.columns = plan.scan, plan.columns
+		sink := plan.newSink(page, min(seek.Limit, 1024))
+		defer plan.releaseSink(sink)
 		flags, err := plan.Fetch(limited, q.pager.db, seek, args, sink)
 		if now := time.Now(); now.Sub(start) > slowPage && now.Sub(plan.made) > planRest {
 			slot.retire(plan.datedPlan)
@@ -36,12 +35,26 @@ func (q *Query[T]) fetch(ctx context.Context, page *Page[T], seek engine.Seek, a
 	return q.pager.explainFailure(ctx, limited, err)
 }
 
-// pageSink collects the rows and keys of a page.
+// pageSink collects the rows and keys of a page. Sinks are pooled by their plan.
 type pageSink[T any] struct {
+	rowReader[T]
 	page     *Page[T]
 	expected int
-	scan     scanFunc[T]
-	row      currentRow
+}
+
+func (p *typedPlan[T]) newSink(page *Page[T], expected int) *pageSink[T] {
+	sink, _ := p.sinks.Get().(*pageSink[T])
+	if sink == nil {
+		sink = &pageSink[T]{rowReader: p.newReader()}
+	}
+	sink.page, sink.expected = page, expected
+	sink.Truncate(0)
+	return sink
+}
+
+func (p *typedPlan[T]) releaseSink(sink *pageSink[T]) {
+	sink.page, sink.row.Row = nil, nil
+	p.sinks.Put(sink)
 }
 
 func (s *pageSink[T]) Add(row engine.Row, key []byte) error {
@@ -51,13 +64,9 @@ func (s *pageSink[T]) Add(row engine.Row, key []byte) error {
 		page.keys.reserve(s.expected, min(len(key)+4, 128))
 	}
 	page.keys.add(key)
-	var zero T
-	page.Rows = append(page.Rows, zero)
-	s.row.Row = row
-	if err := s.scan(&s.row, &page.Rows[len(page.Rows)-1]); err != nil {
-		return engine.Errorf(ErrScan, "%w", err)
-	}
-	return nil
+	value, err := s.read(row)
+	page.Rows = append(page.Rows, value)
+	return err
 }
 
 func (s *pageSink[T]) Truncate(n int) {
@@ -72,6 +81,8 @@ func (s *pageSink[T]) Truncate(n int) {
 type keyList struct {
 	bytes []byte
 	ends  []int
+	// few is where ends starts out.
+	few [24]int
 }
 
 func (l *keyList) len() int { return len(l.ends) }
@@ -79,6 +90,9 @@ func (l *keyList) len() int { return len(l.ends) }
 func (l *keyList) truncate(n int) { l.bytes, l.ends = l.bytes[:l.start(n)], l.ends[:n] }
 
 func (l *keyList) reserve(keys, bytesEach int) {
+	if l.ends == nil {
+		l.ends = l.few[:0]
+	}
 	l.bytes, l.ends = slices.Grow(l.bytes, keys*bytesEach), slices.Grow(l.ends, keys)
 }
 

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/riffle-db/riffle/internal/cursor"
 	"github.com/riffle-db/riffle/internal/engine"
@@ -31,10 +30,11 @@ type Pool interface {
 // Pager holds what the queries on one database share: cursor keys, limits and
 // a bounded cache of plans. It is safe for concurrent use if its [Database] is.
 type Pager struct {
-	db      Database
-	limits  Limits
-	cursors *cursor.Codec
-	plans   *planCache
+	db       Database
+	limits   Limits
+	cursors  *cursor.Codec
+	plans    *planCache
+	watchdog *watchdog
 }
 
 // Option configures a [Pager].
@@ -81,7 +81,7 @@ func New(db Database, options ...Option) (*Pager, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pager{db: db, limits: limits, cursors: cursors, plans: plans}, nil
+	return &Pager{db: db, limits: limits, cursors: cursors, plans: plans, watchdog: newWatchdog(limits.Timeout)}, nil
 }
 
 // On returns a Pager that runs on db, usually a transaction, and shares this
@@ -107,12 +107,4 @@ func (p *Pager) explainFailure(caller, limited context.Context, err error) error
 		return engine.Errorf(ErrTimeout, "the limit is %v: %w", p.limits.Timeout, context.DeadlineExceeded)
 	}
 	return err
-}
-
-// ended is ctx.Err, but does not wait for the deadline's timer to fire.
-func ended(ctx context.Context) error {
-	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
-		return context.DeadlineExceeded
-	}
-	return ctx.Err()
 }

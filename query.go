@@ -3,6 +3,7 @@ package riffle
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/riffle-db/riffle/internal/engine"
@@ -31,6 +32,7 @@ type typedPlan[T any] struct {
 	*datedPlan
 	columns []Column
 	scan    scanFunc[T]
+	sinks   sync.Pool
 }
 
 // Column describes a selected column.
@@ -118,8 +120,8 @@ func (q *Query[T]) plan(ctx context.Context, slot *planSlot) (*typedPlan[T], err
 	if latest := q.latest.Load(); latest != nil && latest.datedPlan == cached {
 		return latest, nil
 	}
-	limited, cancel := context.WithTimeout(ctx, q.pager.limits.Timeout)
-	defer cancel()
+	limited := q.pager.watchdog.limit(ctx)
+	defer q.pager.watchdog.release(limited)
 	plan, err := slot.plan(limited, q.pager.db)
 	if err != nil {
 		return nil, q.pager.explainFailure(ctx, limited, err)

@@ -34,8 +34,29 @@ func (r *currentRow) buffer() []any {
 	return r.scratch
 }
 
-// scanFunc reads the current row into a zero value.
+// scanFunc reads the current row into a zero value. For one currentRow, that
+// value is always at the same address.
 type scanFunc[T any] func(*currentRow, *T) error
+
+// rowReader turns rows into values.
+type rowReader[T any] struct {
+	scan  scanFunc[T]
+	row   currentRow
+	value T
+}
+
+func (p *typedPlan[T]) newReader() rowReader[T] {
+	return rowReader[T]{scan: p.scan, row: currentRow{columns: p.columns}}
+}
+
+func (r *rowReader[T]) read(row engine.Row) (value T, err error) {
+	r.row.Row = row
+	if err = r.scan(&r.row, &r.value); err != nil {
+		err = engine.Errorf(ErrScan, "%w", err)
+	}
+	value, r.value = r.value, value
+	return value, err
+}
 
 // scannerFor works out once how rows with these columns become values of type T.
 func scannerFor[T any](columns []Column) (scanFunc[T], error) {
@@ -103,13 +124,19 @@ func structScanner[T any](record reflect.Type, columns []Column) (scanFunc[T], e
 		}
 		paths[i] = path
 	}
+	// Without a pointer on the way, the fields stay where they are from row to row.
+	moves := record != reflect.TypeFor[T]() || slices.ContainsFunc(reflect.VisibleFields(record), func(field reflect.StructField) bool {
+		return field.Anonymous && field.Type.Kind() == reflect.Pointer
+	})
 	return func(row *currentRow, value *T) error {
-		root := reflect.ValueOf(value).Elem()
-		dest := row.buffer()
-		for _, path := range paths {
-			dest = append(dest, fieldAt(root, path).Addr().Interface())
+		if moves || len(row.scratch) == 0 {
+			root := reflect.ValueOf(value).Elem()
+			row.scratch = row.buffer()
+			for _, path := range paths {
+				row.scratch = append(row.scratch, fieldAt(root, path).Addr().Interface())
+			}
 		}
-		return row.Scan(dest...)
+		return row.Scan(row.scratch...)
 	}, nil
 }
 

@@ -124,7 +124,7 @@ func unpaged(ctx context.Context, q *Query[uint64], ordered bool, args []any) ([
 	if args, err = plan.Bind(args); err != nil {
 		return nil, err
 	}
-	sink := &digestSink{scan: plan.scan, row: currentRow{columns: plan.columns}}
+	sink := &digestSink{rowReader: plan.newReader()}
 	if ordered {
 		_, err = plan.Fetch(ctx, q.pager.db, engine.Seek{Limit: engine.NoLimit}, args, sink)
 	} else {
@@ -134,14 +134,14 @@ func unpaged(ctx context.Context, q *Query[uint64], ordered bool, args []any) ([
 }
 
 type digestSink struct {
-	scan    scanFunc[uint64]
-	row     currentRow
+	rowReader[uint64]
 	digests []uint64
 }
 
 func (s *digestSink) Add(row engine.Row, _ []byte) error {
-	s.row.Row, s.digests = row, append(s.digests, 0)
-	return s.scan(&s.row, &s.digests[len(s.digests)-1])
+	digest, err := s.read(row)
+	s.digests = append(s.digests, digest)
+	return err
 }
 
 func (s *digestSink) Truncate(n int) { s.digests = s.digests[:n] }

@@ -63,7 +63,7 @@ var mysqlCases = []riffletest.Case{
 var mariadbCases = []riffletest.Case{
 	{Name: "ROLLUP over a nullable column", Query: nullableRollup, Refused: riffle.ErrNotUnique},
 	// MariaDB sorts a member with its quotes and compares it without them.
-	{Name: "JSON member", Setup: documents, Query: byMember, MayFail: []error{riffle.ErrStatement}},
+	{Name: "JSON member", Setup: documents, Query: byMember},
 	{Name: "JSON value", Setup: documents, Query: "SELECT id FROM {t} ORDER BY JSON_VALUE(v, '$.n'), id"},
 	{Name: "ignored index", Setup: table(sizes, sizeRows) + "CREATE INDEX {ix} ON {t} (v, id) IGNORED", Query: byV},
 	{Name: "all versions of each row", Query: "SELECT id, v FROM {t} FOR SYSTEM_TIME ALL ORDER BY id", TiedOn: "id",

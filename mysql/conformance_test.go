@@ -21,7 +21,7 @@ func TestConformance(t *testing.T) {
 		cases    []riffletest.Case
 	}{
 		{"mysql", testdb.MySQL, riffletest.Lateral, mysqlKeys, mysqlCases},
-		{"mariadb", testdb.MariaDB, riffletest.BackwardDescScan, mariadbKeys, mariadbCases},
+		{"mariadb", testdb.MariaDB, 0, mariadbKeys, mariadbCases},
 	} {
 		for _, mode := range []struct{ name, settings string }{
 			{"", ""},

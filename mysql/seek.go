@@ -52,13 +52,13 @@ func (d *dialect) settings(draft *sqlengine.Draft) (prefix, hints string) {
 func orderBy(draft *sqlengine.Draft) string {
 	var terms []string
 	for _, term := range draft.Terms {
-		if term.AllNull {
+		if term.Constant {
 			continue // naming it would make the server sort
 		}
 		if term.NullsFirst == term.Desc {
 			terms = append(terms, fmt.Sprintf("(%s) IS NULL%s", term.Sort(), descending(term.NullsFirst)))
 		}
-		terms = append(terms, term.Position()+descending(term.Desc))
+		terms = append(terms, term.Operand()+descending(term.Desc))
 	}
 	return sqlengine.OrderBy(terms)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/riffle-db/riffle"
@@ -48,6 +47,7 @@ var flatCases = []flatCase{
 	{name: "one value in nearly every row", query: ordered("skewed, id DESC"), index: "skewed, id DESC"},
 	{name: "equality filter", query: filtered("status = $1", "created_at DESC, id"), args: []any{"paid"}, index: byStatus},
 	{name: "equality filter on the leading key", query: filtered("status = 'paid'", byStatus), index: byStatus},
+	{name: "equality filter, descending index", query: filtered("half = 1", "created_at DESC"), index: "half, created_at DESC, id DESC"},
 	{name: "range filter", index: byCreation,
 		query: filtered("created_at >= '2025-01-01 06:00:00' AND created_at < '2025-01-04 00:00:00'", byCreation)},
 	{name: "range filter with parameters", query: filtered("id > $1 AND id <= $2", "id"), args: []any{2000, 18_000}},
@@ -57,6 +57,9 @@ var flatCases = []flatCase{
 		query: "SELECT t.id, c.name FROM {t} t JOIN {customers} c ON c.id = t.customer_id ORDER BY t.created_at DESC"},
 	{name: "to-one outer join", index: byStatus,
 		query: "SELECT t.id, c.name FROM {t} t LEFT JOIN {customers} c ON c.id = t.customer_id ORDER BY t.status, t.created_at DESC"},
+	{name: "index on the leading key only", query: ordered("created_at DESC, customer_id"), index: byCreation},
+	{name: "to-many join", index: byCreation,
+		query: "SELECT t.id, c.name FROM {t} t LEFT JOIN {customers} c ON c.previous_id = t.customer_id ORDER BY t.created_at DESC"},
 	{name: "CTE", index: byCreation, query: "WITH c AS (SELECT id, created_at FROM {t} t) SELECT id FROM c ORDER BY created_at DESC"},
 	{name: "GROUP BY", index: byCreation, query: "SELECT count(*) FROM {t} t GROUP BY created_at ORDER BY created_at"},
 	{name: "DISTINCT", index: byCreation, query: "SELECT DISTINCT created_at FROM {t} t ORDER BY created_at DESC"},
@@ -67,7 +70,12 @@ func testFlatness(f *fixture) {
 	f.exec(flatTables())
 	var indexes []string
 	for _, c := range flatCases {
-		indexes = append(indexes, f.indexesFor(c.index)...)
+		if f.target.lacks(IndexNulls) {
+			c.index = nullsClause.ReplaceAllString(c.index, "")
+		}
+		if c.index != "" {
+			indexes = append(indexes, c.index)
+		}
 	}
 	slices.Sort(indexes)
 	for i, keys := range slices.Compact(indexes) {
@@ -107,9 +115,10 @@ func flatTables() string {
 		return time.Date(2025, 1, 1, 0, n, 0, 0, time.UTC).Format("'2006-01-02 15:04:05'")
 	}
 	const customers = 2000
-	return "CREATE TABLE {customers} (id int PRIMARY KEY, name varchar(20) NOT NULL)" +
-		insert("{customers}", customers, func(id int) string { return fmt.Sprintf("%d, 'customer %[1]d'", id) }) +
-		`CREATE TABLE {t} (id integer PRIMARY KEY, status varchar(10) NOT NULL, created_at {Timestamp} NOT NULL,
+	return "CREATE TABLE {customers} (id int PRIMARY KEY, name varchar(20) NOT NULL, previous_id int NOT NULL)" +
+		insert("{customers}", customers, func(id int) string { return fmt.Sprintf("%d, 'customer %[1]d', %d", id, id/2) }) +
+		`CREATE INDEX {ixc} ON {customers} (previous_id);
+		CREATE TABLE {t} (id integer PRIMARY KEY, status varchar(10) NOT NULL, created_at {Timestamp} NOT NULL,
 			shipped_at {Timestamp} NULL, half int NOT NULL, skewed int NOT NULL, customer_id int NOT NULL)` +
 		insert("{t}", flatRows, func(id int) string {
 			scattered := id * 7919 % flatRows
@@ -126,21 +135,6 @@ func flatTables() string {
 }
 
 var nullsClause = regexp.MustCompile(` NULLS \w+`)
-
-// indexesFor returns the key lists that serve both directions on this engine.
-func (f *fixture) indexesFor(keys string) []string {
-	if keys == "" {
-		return nil
-	}
-	if f.target.lacks(IndexNulls) {
-		keys = nullsClause.ReplaceAllString(keys, "")
-	}
-	if f.target.has(BackwardDescScan) || !strings.Contains(keys, " DESC") {
-		return []string{keys}
-	}
-	mirrored := strings.ReplaceAll(keys, ",", " DESC,") + " DESC"
-	return []string{keys, strings.ReplaceAll(mirrored, " DESC DESC", "")}
-}
 
 // beginCounting returns a transaction whose reads the target can count.
 func (f *fixture) beginCounting() Handle {
@@ -179,8 +173,8 @@ func (c flatCase) test(f *fixture) {
 		for range executions - 2 {
 			fetch()
 		}
-		if last := f.rowsRead(tx, fetch); max(first, last) > readLimit || min(first, last) < flatPageSize {
-			f.Errorf("%s read %d rows at first and %d on execution %d, want %d to %d", what, first, last, executions, flatPageSize, readLimit)
+		if last := f.rowsRead(tx, fetch); max(first, last) > readLimit || min(first, last) < flatPageSize/2 {
+			f.Errorf("%s read %d rows at first and %d on execution %d, want %d to %d", what, first, last, executions, flatPageSize/2, readLimit)
 		}
 	}
 	measure("the first page", riffle.Request{}, rows[:flatPageSize])

@@ -90,8 +90,6 @@ const (
 	IndexCollation
 	// IndexNulls lets an index declare NULLS FIRST or NULLS LAST.
 	IndexNulls
-	// BackwardDescScan reads a range backwards in an index with a DESC part.
-	BackwardDescScan
 	// RowID gives every table a key, declared or not.
 	RowID
 )

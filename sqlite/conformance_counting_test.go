@@ -48,10 +48,10 @@ func (d countingDriver) Open(name string) (driver.Conn, error) {
 // countingConn hides the driver's shortcuts, so every statement passes Prepare.
 type countingConn struct{ driver.Conn }
 
-var countedTable = regexp.MustCompile(`FROM (\w+) t\b`)
+var countedTable = regexp.MustCompile("FROM (\\w+) t\\b( INDEXED BY `\\w+`)?")
 
 // Prepare moves the table into a subquery. SQLite flattens it and tests its
 // condition before any other, so visit also sees the rows that those reject.
 func (c countingConn) Prepare(statement string) (driver.Stmt, error) {
-	return c.Conn.Prepare(countedTable.ReplaceAllString(statement, "FROM (SELECT * FROM $1 WHERE visit('$1', id)) t"))
+	return c.Conn.Prepare(countedTable.ReplaceAllString(statement, "FROM (SELECT * FROM $1$2 WHERE visit('$1', id)) t"))
 }

@@ -48,7 +48,7 @@ func target(driverName, settings string) riffletest.Target {
 			RetypeAsText: `ALTER TABLE {t} RENAME v TO old; ALTER TABLE {t} ADD v TEXT NOT NULL DEFAULT '';
 				UPDATE {t} SET v = old; ALTER TABLE {t} DROP old`,
 		},
-		Features: riffletest.FullJoin | riffletest.PartialIndex | riffletest.IndexCollation | riffletest.BackwardDescScan | riffletest.RowID,
+		Features: riffletest.FullJoin | riffletest.PartialIndex | riffletest.IndexCollation | riffletest.RowID,
 		Volatile: []string{"random()", "hex(RandomBlob(4))", "CURRENT_TIMESTAMP", "julianday('now')", "unixepoch()"},
 		Keys:     keyTypes,
 		Cases:    slices.Concat(shapeCases, catalogCases),

@@ -16,8 +16,13 @@ func (dialect) Spell(d *sqlengine.Draft) string {
 	if len(ranges) > 1 {
 		with = d.WithInlined
 	}
+	var index string
+	if d.Partial && d.Obvious && d.Index.Name != "" && d.Limit > 0 {
+		// The planner overlooks how early the limit ends a sort of each tie.
+		index = " INDEXED BY " + traits.Quote(d.Index.Name)
+	}
 	for i, condition := range ranges {
-		ranges[i] = d.Select(d.Hints, "", condition)
+		ranges[i] = d.Select(d.Hints, index, condition)
 	}
 	limit := d.LimitClause()
 	if d.Guard != "" && d.Limit > 0 {

@@ -19,8 +19,9 @@ type Engine struct{}
 type dialect struct {
 	traits  sqlengine.Traits
 	version int
-	// exactTimes means that the driver reads dates and timestamps without loss.
-	exactTimes bool
+	// exactDriver means that the driver reads times and bytes without loss. One
+	// that uses the text format depends on DateStyle and bytea_output for that.
+	exactDriver bool
 }
 
 // Dialect implements [sqlengine.Engine].
@@ -39,8 +40,9 @@ func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		return nil, err
 	}
 	// A driver that fails here has failed on its own side, so a transaction is unharmed.
-	values, err := s.First("SELECT '12024-07-03 04:05:06.000007'::timestamp, '0044-03-15 BC'::date, '2001-02-03 04:05:06+00'::timestamptz", 3)
-	d.exactTimes = err == nil &&
+	values, err := s.First(`SELECT '12024-07-03 04:05:06.000007'::timestamp, '0044-03-15 BC'::date,
+		'2001-02-03 04:05:06+00'::timestamptz, decode('00ff', 'hex')`, 4)
+	d.exactDriver = err == nil && values[3].Text == "\x00\xff" &&
 		values[0].Time.Equal(time.Date(12024, 7, 3, 4, 5, 6, 7000, time.UTC)) && values[0].Time.Hour() == 4 &&
 		values[1].Time.Equal(time.Date(-43, 3, 15, 0, 0, 0, 0, time.UTC)) &&
 		values[2].Time.Equal(time.Date(2001, 2, 3, 4, 5, 6, 0, time.UTC))

@@ -69,16 +69,16 @@ func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
 	case "text", "varchar", "bpchar", "name":
 		return sqlengine.Codec{Name: "text", Store: sqlengine.Expect(sqlengine.Text)}
 	case "bytea":
-		return sqlengine.Codec{Name: "bytes", Store: sqlengine.Expect(sqlengine.Bytes)}
+		return d.readingBytes(key, sqlengine.Codec{Name: "bytes", Store: sqlengine.Expect(sqlengine.Bytes)})
 	case "uuid":
 		return sqlengine.Codec{Name: "uuid", Store: storeUUID, Bind: func(v *sqlengine.Value) any { return hex.EncodeToString(v.Bytes) }}
 	case "float4", "float8":
-		return floatCodec(key, t.builtin)
+		return d.readingBytes(key, floatCodec(key, t.builtin))
 	case "interval":
-		return sqlengine.Codec{Name: "interval", Read: send, Splits: true, Store: storeInterval}
+		return d.readingBytes(key, sqlengine.Codec{Name: "interval", Read: send, Splits: true, Store: storeInterval})
 	case "date", "timestamp", "timestamptz":
 		codec := timeCodec(t.builtin)
-		if !d.exactTimes {
+		if !d.exactDriver {
 			// The server's own count, as an integer.
 			bits := "bit(64)::int8"
 			if t.builtin == "date" {
@@ -106,6 +106,24 @@ func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
 		codec.Compare = func(op sqlengine.Op, param string, _ int) string {
 			return fmt.Sprintf("%s OPERATOR(%s.%s) %s", key, t.operators, op, param)
 		}
+	}
+	return codec
+}
+
+// readingBytes makes a codec that takes bytes read them in hexadecimal if it must.
+func (d *dialect) readingBytes(key string, codec sqlengine.Codec) sqlengine.Codec {
+	if d.exactDriver {
+		return codec
+	}
+	store := codec.Store
+	codec.Read, codec.ReadSorts = "encode("+cmp.Or(codec.Read, key)+`, 'hex') COLLATE "C"`, codec.Read == ""
+	codec.Store = func(v *sqlengine.Value) error {
+		decoded, err := hex.DecodeString(v.String())
+		if err != nil {
+			return v.Unexpected()
+		}
+		v.Set(decoded)
+		return store(v)
 	}
 	return codec
 }

@@ -144,7 +144,7 @@ func (bs bounds) at() string {
 	return strings.Join(conditions, " AND ")
 }
 
-// allNull reports that only rows with NULL in key i are at or after the position.
-func (bs bounds) allNull(i int) bool {
-	return i < len(bs) && every(bs[:i+1], func(b bound) bool { return b.null && b.acrossNull() == "" })
+// pins reports that all rows at or after the position share its value of key i.
+func (bs bounds) pins(i int) bool {
+	return i < len(bs) && every(bs[:i+1], func(b bound) bool { return bounds{b}.beyond(false) == "" && b.acrossNull() == "" })
 }

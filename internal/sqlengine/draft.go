@@ -39,12 +39,20 @@ type Draft struct {
 type Term struct {
 	*Key
 	Desc, NullsFirst bool
-	// AllNull means that the statement's conditions leave the key no other value.
-	AllNull bool
+	// Constant means that the seek leaves the key only one value.
+	Constant bool
 }
 
-// Position returns the term as an ordinal, which no alias can shadow.
-func (t Term) Position() string { return strconv.Itoa(t.sortColumn + 1) }
+// Operand spells the term for the SELECT's own ORDER BY: as an ordinal where it
+// can, which no alias shadows.
+func (t Term) Operand() string {
+	if t.unselected {
+		return t.Sort()
+	}
+	return t.position()
+}
+
+func (t Term) position() string { return strconv.Itoa(t.sortColumn + 1) }
 
 // Select writes the SELECT with the given comments after its first word, a hint
 // after its first table, and more conditions. It has no ORDER BY.
@@ -53,18 +61,15 @@ func (d *Draft) Select(hints, indexHint string, conditions ...string) string {
 }
 
 // OrderBy writes a standard ORDER BY clause for the SELECT, after a space.
-func (d *Draft) OrderBy() string { return d.orderBy(true) }
+func (d *Draft) OrderBy() string { return d.orderBy(Term.Operand) }
 
 // OuterOrderBy is [Draft.OrderBy] for a statement that sees only its result.
-func (d *Draft) OuterOrderBy() string { return d.orderBy(false) }
+func (d *Draft) OuterOrderBy() string { return d.orderBy(Term.position) }
 
-func (d *Draft) orderBy(inside bool) string {
+func (d *Draft) orderBy(spell func(Term) string) string {
 	terms := make([]string, len(d.Terms))
 	for i, term := range d.Terms {
-		if terms[i] = term.Position(); inside && term.unselected {
-			terms[i] = term.Sort()
-		}
-		terms[i] += direction(term.Desc, term.NullsFirst, d.traits)
+		terms[i] = spell(term) + direction(term.Desc, term.NullsFirst, d.traits)
 	}
 	return OrderBy(terms)
 }
@@ -92,7 +97,7 @@ func (d *Draft) Chain() string { return d.from.chain() }
 type RangeStyle struct {
 	// RowValues joins keys of one direction and one table into a row comparison.
 	RowValues bool
-	// Tie, if not nil, may respell the equality with which a range begins.
+	// Tie, if not nil, respells the last of the equalities with which a range begins.
 	Tie func(key *Key, param string) string
 }
 
@@ -105,9 +110,14 @@ func (d *Draft) Ranges(style RangeStyle) []string {
 	}
 	var ranges, equal []string
 	add := func(condition string) {
-		if condition != "" {
-			ranges = append(ranges, strings.Join(append(slices.Clone(equal), condition), " AND "))
+		if condition == "" {
+			return
 		}
+		conditions := append(slices.Clone(equal), condition)
+		if last := len(equal) - 1; last >= 0 && style.Tie != nil && d.from[last].plain() {
+			conditions[last] = style.Tie(d.from[last].Key, d.from[last].param)
+		}
+		ranges = append(ranges, strings.Join(conditions, " AND "))
 	}
 	rowEnd := 0
 	for i, b := range d.from {
@@ -127,15 +137,20 @@ func (d *Draft) Ranges(style RangeStyle) []string {
 		if last && b.null {
 			add(b.equal())
 		}
-		if i == 0 && style.Tie != nil && b.plain() {
-			equal = append(equal, style.Tie(b.Key, b.param))
-		} else {
-			equal = append(equal, b.equal())
-		}
+		equal = append(equal, b.equal())
 	}
 	if ranges == nil {
 		return []string{never}
 	}
 	slices.Reverse(ranges)
 	return ranges
+}
+
+// orderByHead orders a scout by a column that the filter holds to one value. The
+// engine would drop such a term, so the filter gains an OR that is never true.
+func (d *Draft) orderByHead(head *attr, desc bool) {
+	block := *d.Block
+	block.where = "(" + block.where + ") OR " + head.sql + " < NULL"
+	d.Block = &block
+	d.Terms = []Term{{Key: &Key{SQL: head.sql, unselected: true}, Desc: desc, NullsFirst: d.traits.nullsFirst(desc)}}
 }

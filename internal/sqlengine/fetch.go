@@ -30,6 +30,17 @@ type run struct {
 	lengths                                    []int
 	bound                                      []any
 	row                                        row
+
+	reading reading
+	// These are readResult and readPage, bound once since binding allocates.
+	onResult, onPage func(Rows) error
+}
+
+// reading is the state of one statement's result.
+type reading struct {
+	read  func(Rows) error
+	start progress
+	err   error
 }
 
 // progress is how far a scan has come.
@@ -54,7 +65,7 @@ func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run
 	if r == nil {
 		n := len(p.keys)
 		r = &run{plan: p, fromValues: make([]Value, n), untilValues: make([]Value, n), farValues: make([]Value, n), values: make([]Value, n+2), lengths: make([]int, n)}
-		r.row.isBinary = p.isBinary
+		r.row.isBinary, r.onResult, r.onPage = p.isBinary, r.readResult, r.readPage
 	}
 	r.ctx, r.db, r.args, r.careful = ctx, holder.self(), args, !p.proven
 	return r, nil
@@ -62,6 +73,7 @@ func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run
 
 func (r *run) release() {
 	clear(r.bound)
+	r.reading = reading{}
 	r.ctx, r.db, r.args, r.sink, r.row.rows, r.doubted = nil, nil, nil, nil, nil, nil
 	r.runs.Put(r)
 }
@@ -158,7 +170,7 @@ func (r *run) scanSegment() error {
 		r.rewind(start)
 	}
 	stmt := r.statement(&r.variant)
-	if err := r.query(stmt, r.readPage); err != nil || r.seen > start.seen || !stmt.guarded {
+	if err := r.query(stmt, r.onPage); err != nil || r.seen > start.seen || !stmt.guarded {
 		return err
 	}
 	return r.checkGuard()
@@ -193,7 +205,7 @@ func (r *run) scout() error {
 		return err
 	}
 	r.far = r.farValues[:len(r.accessFor(r.backward).parts)]
-	err = r.query(r.statement(&r.variant), r.readPage)
+	err = r.query(r.statement(&r.variant), r.onPage)
 	r.far = nil
 	return err
 }
@@ -208,14 +220,9 @@ func (r *run) query(stmt *pageStatement, read func(Rows) error) error {
 			r.bound = append(r.bound, r.argument(arg))
 		}
 	}
-	start := r.progress
-	var readErr error
-	err := r.db.conn.Query(r.ctx, &stmt.Statement, r.bound, func(rows Rows) error {
-		r.rewind(start)
-		readErr = read(rows)
-		return readErr
-	})
-	if readErr != nil && errors.Is(err, readErr) {
+	r.reading = reading{read: read, start: r.progress}
+	err := r.db.conn.Query(r.ctx, &stmt.Statement, r.bound, r.onResult)
+	if err == nil || errors.Is(err, r.reading.err) {
 		return err
 	}
 	switch kind := r.db.classify(r.ctx, err); {
@@ -228,6 +235,12 @@ func (r *run) query(stmt *pageStatement, read func(Rows) error) error {
 	default:
 		return engine.Errorf(kind, "%w", err)
 	}
+}
+
+func (r *run) readResult(rows Rows) error {
+	r.rewind(r.reading.start)
+	r.reading.err = r.reading.read(rows)
+	return r.reading.err
 }
 
 func (r *run) argument(n int) any {
@@ -246,7 +259,7 @@ func (r *run) argument(n int) any {
 // checkGuard tells whether a statement found nothing because its guard failed.
 func (r *run) checkGuard() error {
 	holds := false
-	err := r.query(r.guardCheck, func(rows Rows) error {
+	err := r.query(r.guards.check, func(rows Rows) error {
 		holds = rows.Next()
 		return nil
 	})

@@ -123,9 +123,12 @@ type access struct {
 	// index holds them at the other end.
 	split bool
 	// partial means that the index serves only the leading keys. stubborn means
-	// that the engine reads it this way only for an order on one key. Either
+	// that the engine reads it this way only for an order on its first part. Either
 	// calls for a scout, if the engine would otherwise sort; see [run.scout].
 	partial, stubborn, scout bool
+	// fixedHead, if not nil, is the first column of a stubborn index, which the
+	// filter holds to one value.
+	fixedHead *attr
 	// obvious means that no other index could serve the statement better, and
 	// bounded that each entry read yields a row.
 	obvious, bounded bool
@@ -168,6 +171,9 @@ func (s *scope) planAccess(keys []*Key, backward, direct bool) access {
 	mixed := slices.ContainsFunc(used, func(p IndexPart) bool { return p.Desc != used[0].Desc })
 	a.partial, a.stubborn = len(a.parts) < len(keys), s.NoReverseMixedRanges && mixed && a.reversed != backward
 	a.scout = direct && (a.stubborn || a.partial && s.NoPartialSort)
+	if head := lead.attr.source.columnsOf(used[:1]); a.stubborn && head != nil && head[0].fixed() && !s.grouped() && !s.distinct() {
+		a.fixedHead = head[0]
+	}
 	if direct && lead.attr.source.table != nil {
 		s.judgeFilter(&a, lead.attr)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -37,10 +36,7 @@ type plan struct {
 	readColumns []int
 	checksTypes bool
 
-	// A guard holds while the schema is as planned. A first page depends on less
-	// of it than a seek does.
-	seekGuard, firstGuard string
-	guardCheck            *pageStatement
+	guards guards
 	// width is the longest text key that a sort has had to tell apart.
 	width atomic.Int64
 
@@ -145,20 +141,6 @@ func (p *plan) resolve(session Session, stmt *sqltext.Statement, names, uniqueBy
 	}
 }
 
-// trustNullableKeys takes each primary key that allows NULLs but holds none for
-// NOT NULL, and reports whether there was one. The guard then checks it for each
-// page, with one look at the key's index.
-func (r *resolver) trustNullableKeys() (trusted bool) {
-	for _, table := range r.catalog {
-		if table != nil && table.NullableKey != nil && !table.NullableKey.NotNull && r.err == nil {
-			key := table.NullableKey
-			r.err = r.session.Each("SELECT "+r.dialect.NotNullGuard(table.Qualified, []*Column{key}), nil, []any{&key.NotNull}, nil)
-			trusted = trusted || key.NotNull
-		}
-	}
-	return trusted
-}
-
 // place decides where the seek goes, and selects the keys.
 func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err error) {
 	setCodecs := func() error {
@@ -202,41 +184,6 @@ func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err err
 	return nil
 }
 
-// setGuards makes each statement check the facts that it was written on. A seek
-// has no branch for NULLs in a NOT NULL column, and would pass them in silence
-// if the constraint were dropped.
-func (p *plan) setGuards(s *scope) {
-	var codecs, notNull []string
-	var tables []*Table
-	columns := map[*Table][]*Column{}
-	moved := false
-	for i, key := range p.keys {
-		if key.Codec.Guard != "" {
-			codecs = append(codecs, key.Codec.Guard)
-		}
-		if column := key.Origin; column != nil && column.NotNull && !key.Nullable && !column.Unstable {
-			if columns[column.Table] = append(columns[column.Table], column); len(columns[column.Table]) == 1 {
-				tables = append(tables, column.Table)
-			}
-			moved = moved || p.sortedNullsFirst(&p.access[0], i) != key.NullsFirst || p.sortedNullsFirst(&p.access[1], i) != key.NullsFirst
-		}
-	}
-	for _, table := range tables {
-		name := table.from.Table.String()
-		if s.findCommon(s.tables, table.from.Table) != nil {
-			name = table.Qualified
-		}
-		if guard := p.dialect.NotNullGuard(name, columns[table]); guard != "" {
-			notNull = append(notNull, guard)
-		}
-	}
-	p.firstGuard, p.seekGuard = strings.Join(codecs, " AND "), strings.Join(slices.Concat(codecs, notNull), " AND ")
-	if moved {
-		p.firstGuard = p.seekGuard
-	}
-	p.guardCheck = p.newStatement("SELECT 1 FROM (SELECT 1) AS riffle_one WHERE "+p.seekGuard, true)
-}
-
 // sortedNullsFirst is the placement to write for key i, going forward. Where the
 // statement cannot meet both NULLs and values, that is the one an index has.
 func (p *plan) sortedNullsFirst(a *access, i int) bool {
@@ -248,16 +195,6 @@ func (p *plan) sortedNullsFirst(a *access, i int) bool {
 		return a.parts[i].NullsFirst != a.reversed
 	}
 	return p.traits.nullsFirst(key.Desc)
-}
-
-// NoNulls is a [Dialect.NotNullGuard] that costs next to nothing on an engine
-// that folds the test isNull away on a NOT NULL column.
-func NoNulls(syntax *sqltext.Syntax, name string, columns []*Column, isNull string) string {
-	tests := make([]string, len(columns))
-	for i, column := range columns {
-		tests[i] = "riffle_guard." + syntax.Quote(column.Name) + " " + isNull
-	}
-	return "NOT EXISTS (SELECT 1 FROM " + name + " AS riffle_guard WHERE " + strings.Join(tests, " OR ") + ")"
 }
 
 func (p *plan) Columns() []engine.Column { return p.columns }

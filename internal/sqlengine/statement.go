@@ -115,17 +115,20 @@ func (p *plan) appendVariant(id []byte, v *variant) []byte {
 	return id
 }
 
-func (p *plan) accessFor(backward bool) *access {
+// way indexes what a plan has for each direction.
+func way(backward bool) int {
 	if backward {
-		return &p.access[1]
+		return 1
 	}
-	return &p.access[0]
+	return 0
 }
+
+func (p *plan) accessFor(backward bool) *access { return &p.access[way(backward)] }
 
 func (p *plan) draft(v *variant) *Draft {
 	a := p.accessFor(v.backward)
 	d := &Draft{
-		Block: p.block, Limit: v.limit, Guard: p.firstGuard, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
+		Block: p.block, Limit: v.limit, Guard: p.guards.first, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
 		Index: a.index, Partial: a.partial, Version: p.version, traits: p.traits, access: a,
 	}
 	if v.sortWidth > p.traits.SortedWidth {
@@ -135,7 +138,7 @@ func (p *plan) draft(v *variant) *Draft {
 		return newBounds(p.keys, values, p.params.Count+nth*len(p.keys), backward)
 	}
 	if v.seeks {
-		d.Guard, d.from = p.seekGuard, position(v.from, 0, v.backward)
+		d.Guard, d.from = p.guards.seek[way(v.backward)], position(v.from, 0, v.backward)
 	}
 	switch {
 	case v.segment == wholeKey:
@@ -163,11 +166,14 @@ func (p *plan) draft(v *variant) *Draft {
 	for i, key := range p.keys {
 		term := Term{
 			Key: key, Desc: key.Desc != v.backward, NullsFirst: p.sortedNullsFirst(a, i) != v.backward,
-			AllNull: i == 0 && v.segment == nullsOnly || d.from.allNull(i),
+			Constant: i == 0 && v.segment == nullsOnly || d.from.pins(i),
 		}
-		if d.Terms = append(d.Terms, term); v.scouts && (i == len(a.parts)-1 || a.stubborn && !term.AllNull && !key.attr.fixed()) {
+		if d.Terms = append(d.Terms, term); v.scouts && (i == len(a.parts)-1 || a.stubborn && !term.Constant && !key.attr.fixed()) {
 			break
 		}
+	}
+	if v.scouts && a.fixedHead != nil && d.where != "" {
+		d.orderByHead(a.fixedHead, !a.index.Parts[0].Desc)
 	}
 	return d
 }

@@ -252,17 +252,19 @@ func (l *lexer) scanNumber() Kind {
 func (l *lexer) balance(maxNesting int) error {
 	i := len(l.tokens) - 1
 	token := &l.tokens[i]
-	if token.Kind == Open {
+	switch token.Kind {
+	case Open:
 		if l.open = append(l.open, i); len(l.open) > maxNesting {
 			return engine.Errorf(engine.ErrLimit, "brackets nest deeper than the limit of %d", maxNesting)
 		}
-	} else if token.Kind == Close {
+	case Close:
 		last := len(l.open) - 1
 		if last < 0 || !strings.Contains("() [] {}", l.tokens[l.open[last]].Text+token.Text) {
 			return l.errorAt(token.Offset, "a bracket closes that was not opened")
 		}
 		l.tokens[l.open[last]].Span = i - l.open[last]
 		l.open = l.open[:last]
+	default:
 	}
 	return nil
 }
