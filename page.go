@@ -1,6 +1,7 @@
 package riffle
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -50,7 +51,7 @@ type Page[T any] struct {
 	backward bool
 	cursors  *cursor.Codec
 	binding  cursor.Binding
-	order    string
+	order    []byte
 }
 
 // Cursor returns the cursor of the row that was at Rows[i] when the page was
@@ -118,7 +119,7 @@ func (p *Page[T]) open(token string, including cursor.Side) (engine.Edge, error)
 	if err != nil {
 		return engine.Edge{}, err
 	}
-	if p.order != "" && p.order != position.Order {
+	if p.order != nil && !bytes.Equal(p.order, position.Order) {
 		return engine.Edge{}, engine.Errorf(ErrCursor, "the two cursors come from walks with different orders")
 	}
 	p.order = position.Order

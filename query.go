@@ -1,6 +1,7 @@
 package riffle
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -145,16 +146,16 @@ func (q *Query[T]) plan(ctx context.Context, slot *planSlot) (*typedPlan[T], err
 }
 
 // withPlan calls use with a plan that has the given order, or with the current
-// plan if order is empty. If the plan proves stale, it tries once more with a
+// plan if order is nil. If the plan proves stale, it tries once more with a
 // new one.
-func (q *Query[T]) withPlan(ctx context.Context, order string, use func(*planSlot, *typedPlan[T]) error) error {
+func (q *Query[T]) withPlan(ctx context.Context, order []byte, use func(*planSlot, *typedPlan[T]) error) error {
 	var stale error
 	for {
 		slot := q.slot
 		plan, err := q.plan(ctx, slot)
-		if err == nil && order != "" && order != plan.Order() {
+		if err == nil && order != nil && !bytes.Equal(order, plan.Order()) {
 			spec := slot.spec
-			spec.Order = order
+			spec.Order = string(order)
 			slot = q.pager.plans.slot(spec)
 			plan, err = q.plan(ctx, slot)
 		}

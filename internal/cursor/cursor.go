@@ -81,7 +81,7 @@ func Bind(query [32]byte, scope string, args []any) (Binding, error) {
 // Position is the content of a cursor.
 type Position struct {
 	Binding Binding
-	Order   string
+	Order   []byte
 	Side    Side
 	Key     []byte
 }
@@ -173,7 +173,7 @@ func (c *Codec) accept(payload []byte, binding Binding, now time.Time) (Position
 		return Position{}, errMalformed
 	}
 	payload = payload[n+m:]
-	p.Order, p.Key = string(payload[:orderLength]), payload[orderLength:]
+	p.Order, p.Key = payload[:orderLength], payload[orderLength:]
 
 	if p.Binding != binding {
 		return Position{}, ErrForeign

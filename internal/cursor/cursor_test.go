@@ -16,7 +16,7 @@ import (
 var (
 	secret   = bytes.Repeat([]byte("k"), MinSecret)
 	issued   = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-	position = Position{Binding: Binding{1, 2, 3}, Order: "order", Side: JustAfter, Key: []byte("private key value")}
+	position = Position{Binding: Binding{1, 2, 3}, Order: []byte("order"), Side: JustAfter, Key: []byte("private key value")}
 )
 
 func newCodec(t testing.TB, secrets ...[]byte) *Codec {

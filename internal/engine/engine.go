@@ -37,8 +37,8 @@ type Plan interface {
 	Identity() [32]byte
 
 	// Order identifies the resolved order and the encoding of its keys. A key
-	// means something only to a plan with the same Order.
-	Order() string
+	// means something only to a plan with the same Order. Do not change it.
+	Order() []byte
 
 	// OrderText spells the resolved order for people.
 	OrderText() string

@@ -67,9 +67,9 @@ func timeCodec(name string) sqlengine.Codec {
 func formatTime(t time.Time) string {
 	t = t.UTC()
 	if year := t.Year(); year < 1 {
-		return fmt.Sprintf("%04d%s BC", 1-year, t.Format("-01-02 15:04:05.999999+00"))
+		return fmt.Sprintf("%04d%s BC", 1-year, t.Format("-01-02T15:04:05.999999Z"))
 	}
-	return t.Format("2006-01-02 15:04:05.999999+00")
+	return t.Format(time.RFC3339Nano)
 }
 
 // storeInterval turns the binary form into text that every IntervalStyle reads alike.

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"database/sql"
+	"slices"
 	"strings"
 	"sync"
 
@@ -13,7 +14,10 @@ type rows struct {
 	*sql.Rows
 	names []string
 	types []sqlengine.ColumnType
-	// peek and scan are the destinations of the two readings of each row.
+	// cells holds the current row if peeked is set.
+	cells  []cell
+	peeked bool
+	// peek and scan are the destinations of the two methods of those names.
 	peek, scan []any
 }
 
@@ -27,9 +31,11 @@ func newRows(result *sql.Rows) *rows {
 
 func (r *rows) release() {
 	_ = r.Close() // for the paths that already have an error
-	clear(r.peek)
+	for i := range r.cells {
+		r.cells[i].value = nil
+	}
 	clear(r.scan)
-	*r = rows{types: r.types[:0], peek: r.peek[:0], scan: r.scan[:0]}
+	*r = rows{types: r.types[:0], cells: r.cells[:0], peek: r.peek[:0], scan: r.scan[:0]}
 	spareRows.Put(r)
 }
 
@@ -51,42 +57,50 @@ func (r *rows) Types() ([]sqlengine.ColumnType, error) {
 	return r.types, err
 }
 
-// Peek is always called with the same arguments for one result.
+func (r *rows) Next() bool {
+	r.peeked = false
+	return r.Rows.Next()
+}
+
 func (r *rows) Peek(columns []int, into []sqlengine.Value) error {
 	if len(r.peek) == 0 {
-		var err error
-		if r.peek, err = r.padded(r.peek); err != nil {
+		names, err := r.Names()
+		if err != nil {
 			return err
 		}
-		for i, column := range columns {
-			r.peek[column] = (*peeker)(&into[i])
+		r.cells = slices.Grow(r.cells, len(names))[:len(names)]
+		for i := range r.cells {
+			r.peek = append(r.peek, &r.cells[i])
 		}
 	}
-	return r.Rows.Scan(r.peek...)
-}
-
-func (r *rows) Scan(dest []any) (err error) {
-	if r.scan, err = r.padded(append(r.scan[:0], dest...)); err != nil {
+	if err := r.Rows.Scan(r.peek...); err != nil {
 		return err
 	}
-	return r.Rows.Scan(r.scan...)
-}
-
-// padded gives the remaining columns a destination that ignores them.
-func (r *rows) padded(dest []any) ([]any, error) {
-	names, err := r.Names()
-	for len(dest) < len(names) {
-		dest = append(dest, ignored{})
+	for i, column := range columns {
+		r.cells[column].peek(&into[i])
 	}
-	return dest, err
+	r.peeked = true
+	return nil
 }
 
-// peeker takes the driver's value as it is, with no copy or conversion.
-type peeker sqlengine.Value
-
-func (p *peeker) Scan(src any) error {
-	(*sqlengine.Value)(p).Set(src)
-	return nil
+func (r *rows) Scan(dest []any) error {
+	names, err := r.Names()
+	if err != nil {
+		return err
+	}
+	r.scan = r.scan[:0]
+	done := true
+	for i := range names {
+		if i >= len(dest) || r.peeked && r.cells[i].assign(dest[i]) {
+			r.scan = append(r.scan, ignored{})
+		} else {
+			r.scan, done = append(r.scan, dest[i]), false
+		}
+	}
+	if done {
+		return nil
+	}
+	return r.Rows.Scan(r.scan...)
 }
 
 type ignored struct{}

@@ -28,7 +28,7 @@ type plan struct {
 	unpaged string
 
 	*order
-	record string
+	record []byte
 	block  *Block
 	// access is for travel forward, then backward.
 	access [2]access
@@ -75,7 +75,7 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	if err := p.place(s, stmt, names); err != nil {
 		return nil, err
 	}
-	if p.record = p.order.record(); record != nil && p.record != spec.Order {
+	if p.record = []byte(p.order.record()); record != nil && string(p.record) != spec.Order {
 		return nil, errOrderGone
 	}
 	for i, out := range s.outputs {
@@ -201,7 +201,7 @@ func (p *plan) Columns() []engine.Column { return p.columns }
 
 func (p *plan) Identity() [32]byte { return p.identity }
 
-func (p *plan) Order() string { return p.record }
+func (p *plan) Order() []byte { return p.record }
 
 func (p *plan) OrderText() string { return p.text(p.traits) }
 

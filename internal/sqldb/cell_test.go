@@ -1,0 +1,37 @@
+package sqldb
+
+import (
+	"database/sql"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// sql.Null scans by the same rules as sql.Rows, so it shows what they would store.
+func TestAssignAgreesWithDatabaseSQL(t *testing.T) {
+	assigned := 0
+	for _, src := range []any{nil, int64(-7), 1.5, true, "", "7", []byte{}, []byte("7"), time.Unix(7, 0)} {
+		for _, reference := range []sql.Scanner{
+			new(sql.Null[string]), new(sql.Null[int64]), new(sql.Null[int]), new(sql.Null[float64]), new(sql.Null[bool]),
+			new(sql.Null[time.Time]), new(sql.Null[*string]), new(sql.Null[*int64]), new(sql.Null[*time.Time]),
+		} {
+			err := reference.Scan(src)
+			want := reflect.ValueOf(reference).Elem().Field(0)
+			got := reflect.New(want.Type())
+			var c cell
+			if _ = c.Scan(src); !c.assign(got.Interface()) {
+				continue
+			}
+			assigned++
+			nullIntoValue := src == nil && want.Kind() != reflect.Pointer
+			if diff := cmp.Diff(want.Interface(), got.Elem().Interface()); err != nil || diff != "" || nullIntoValue {
+				t.Errorf("%#v into %v: %v %s", src, want.Type(), err, diff)
+			}
+		}
+	}
+	if assigned != 18 {
+		t.Errorf("%d pairs took the short way, want 18", assigned)
+	}
+}
