@@ -160,6 +160,9 @@ func (r *tableReader) addRowID() {
 		index.Parts = append(index.Parts, part)
 	}
 	stored := &sqlengine.Index{Parts: []sqlengine.IndexPart{part}, Unique: 1, Primary: declared, Ordered: true}
+	if !declared && r.schema != "main" && r.schema != "temp" && !slices.ContainsFunc(r.Indexes, func(i *sqlengine.Index) bool { return i.Unique > 0 }) {
+		stored.Unique = 0 // no statement can tell that an attached database was vacuumed
+	}
 	if declared {
 		r.Indexes = slices.Insert(r.Indexes, 0, stored)
 	} else {

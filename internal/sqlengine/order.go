@@ -187,7 +187,7 @@ func (s *scope) addTiebreakers(o *order, candidates, stated []*attr) {
 
 // weakKey returns, for an unstable column, the best other key of its table.
 func weakKey(a *attr) []*attr {
-	if a.unstable() && a.source.table != nil && !slices.Contains(a.source.keys[0], a) {
+	if a.unstable() && a.source.table != nil && len(a.source.keys) > 0 && !slices.Contains(a.source.keys[0], a) {
 		return a.source.keys[0]
 	}
 	return nil
