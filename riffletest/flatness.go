@@ -57,7 +57,7 @@ var flatCases = []flatCase{
 		query: "SELECT t.id, c.name FROM {t} t JOIN {customers} c ON c.id = t.customer_id ORDER BY t.created_at DESC"},
 	{name: "to-one outer join", index: byStatus,
 		query: "SELECT t.id, c.name FROM {t} t LEFT JOIN {customers} c ON c.id = t.customer_id ORDER BY t.status, t.created_at DESC"},
-	{name: "index on the leading key only", query: ordered("created_at DESC, customer_id"), index: byCreation},
+	{name: "index on the leading key only", query: filtered("shipped_at IS NOT NULL", "shipped_at DESC, customer_id"), index: "shipped_at, id"},
 	{name: "to-many join", index: byCreation,
 		query: "SELECT t.id, c.name FROM {t} t LEFT JOIN {customers} c ON c.previous_id = t.customer_id ORDER BY t.created_at DESC"},
 	{name: "CTE", index: byCreation, query: "WITH c AS (SELECT id, created_at FROM {t} t) SELECT id FROM c ORDER BY created_at DESC"},
@@ -129,8 +129,12 @@ func flatTables() string {
 			if id%100 == 0 {
 				skewed = id%3 - 1
 			}
+			created := scattered / 3
+			if scattered/1000 == 13 {
+				created = 13_000 / 3 // a bulk import
+			}
 			return fmt.Sprintf("%d, '%s', %s, %s, %d, %d, %d",
-				id, status, minute(scattered/3), shipped, (id-1)/(flatRows/2), skewed, scattered%customers+1)
+				id, status, minute(created), shipped, (id-1)/(flatRows/2), skewed, scattered%customers+1)
 		})
 }
 

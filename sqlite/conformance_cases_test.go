@@ -69,11 +69,25 @@ const (
 
 var schemaChanged = []error{riffle.ErrSchemaChanged}
 
+const (
+	nullableKey     = "CREATE TABLE {t} (k TEXT PRIMARY KEY, v); INSERT INTO {t} VALUES ('a',1), ('b',1), ('c',1), ('d',2), ('e',2);"
+	nullKeys        = "INSERT INTO {t} VALUES (NULL,2), (NULL,2)"
+	overNullableKey = "WITH c AS (SELECT k, v FROM {t}) SELECT k, v FROM c ORDER BY v"
+)
+
 var catalogCases = []riffletest.Case{
 	{Name: "NULLs in a primary key", Query: "SELECT v, k FROM {t} ORDER BY k", TiedOn: "k",
 		Setup: "CREATE TABLE {t} (k TEXT PRIMARY KEY, v); INSERT INTO {t} VALUES (NULL,1), (NULL,2), ('a',3), (NULL,4)"},
 	{Name: "NULLs in a descending integer key", Query: "SELECT v, k FROM {t} ORDER BY k", TiedOn: "k",
 		Setup: "CREATE TABLE {t} (k INTEGER PRIMARY KEY DESC, v); INSERT INTO {t} VALUES (NULL,1), (NULL,2), (7,3), (NULL,4)"},
+	{Name: "key that allows NULLs, under a CTE", Setup: nullableKey, Query: overNullableKey, TiedOn: "v"},
+	{Name: "key that holds NULLs, under a CTE", Setup: nullableKey + nullKeys, Query: overNullableKey, Refused: riffle.ErrNotUnique},
+	{Name: "key that gains NULLs, under a CTE", Setup: nullableKey, Query: overNullableKey + ", k", Change: nullKeys,
+		MayFail: []error{riffle.ErrSchemaChanged, riffle.ErrNotUnique}},
+	{Name: "key order with a key that allows NULLs", Query: "SELECT k FROM {t}", Pages: "[a,b] [c]",
+		Setup: "CREATE TABLE {t} (k TEXT PRIMARY KEY, v NOT NULL UNIQUE); INSERT INTO {t} VALUES ('c',1), ('a',3), ('b',2)", Oracle: "SELECT k FROM {t} ORDER BY k"},
+	{Name: "keyless table of an attached database", Sessions: []string{"ATTACH ':memory:' AS other; CREATE TABLE other.keyless (v)"},
+		Query: "SELECT v FROM other.keyless ORDER BY v", Refused: riffle.ErrNotUnique},
 	{Name: "WITHOUT ROWID", Query: byV, TiedOn: "v", Setup: "CREATE TABLE {t} (k TEXT, v, PRIMARY KEY (k DESC)) WITHOUT ROWID;" + gaps},
 	{Name: "WITHOUT ROWID, keyed under another collation", Query: byV, TiedOn: "v", MayFail: []error{riffle.ErrNotUnique},
 		Setup: "CREATE TABLE {t} (k TEXT COLLATE NOCASE, v, PRIMARY KEY (k COLLATE BINARY)) WITHOUT ROWID; INSERT INTO {t} VALUES ('a',1), ('A',1), ('b',1)"},
