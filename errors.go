@@ -25,7 +25,7 @@ var (
 	ErrArguments = engine.ErrArguments
 
 	// ErrRequest reports a [Request] that makes no sense.
-	ErrRequest = errors.New("invalid request")
+	ErrRequest = engine.ErrRequest
 
 	// ErrCursor matches every cursor that is turned away.
 	ErrCursor = engine.ErrCursor

@@ -19,13 +19,13 @@ func (q *Query[T]) fetch(ctx context.Context, page *Page[T], seek engine.Seek, a
 		sink := plan.newSink(page, min(seek.Limit, 1024))
 		defer plan.releaseSink(sink)
 		flags, err := plan.Fetch(limited, q.pager.db, seek, args, sink)
-		if now := time.Now(); now.Sub(start) > slowPage && now.Sub(plan.made) > planRest {
+		if now := time.Now(); now.Sub(start) > slowPage && seek.Skip == 0 && now.Sub(plan.made) > planRest {
 			slot.retire(plan.datedPlan)
 		}
 		if err != nil {
 			return err
 		}
-		page.order, page.backward = plan.Order(), seek.Backward
+		page.order, page.backward, page.Strategy = plan.Order(), seek.Backward, Strategy(flags.Strategy)
 		page.HasNext, page.HasPrev = flags.Ahead, flags.Behind
 		if seek.Backward {
 			page.HasNext, page.HasPrev = flags.Behind, flags.Ahead

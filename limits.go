@@ -2,6 +2,7 @@ package riffle
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/riffle-db/riffle/internal/engine"
@@ -14,6 +15,12 @@ type Limits struct {
 	PageSize int
 	// MaxPageSize is the largest size that a request may give. Default 1,000.
 	MaxPageSize int
+	// MaxSkip is the most rows that a jump may pass over. Default 50,000.
+	MaxSkip int
+	// MaxTies is the most rows that [Request.WithTies] may add. Default 1,000.
+	MaxTies int
+	// TotalCap is where a [Capped] total stops counting. Default 10,000.
+	TotalCap int
 	// Timeout is the time allowed for one page. Default 30 seconds.
 	Timeout time.Duration
 	// CursorAge is how long a cursor is accepted. Default 24 hours.
@@ -32,6 +39,7 @@ type Limits struct {
 func DefaultLimits() Limits {
 	return Limits{
 		PageSize: 20, MaxPageSize: 1000, Timeout: 30 * time.Second, CursorAge: 24 * time.Hour,
+		MaxSkip: 50_000, MaxTies: 1000, TotalCap: 10_000,
 		CursorLength: 16 << 10, StatementLength: 1 << 20, Nesting: 200, Plans: 512,
 	}
 }
@@ -40,12 +48,15 @@ func DefaultLimits() Limits {
 const largestPageSize = 1 << 30
 
 func (l Limits) withDefaults() (Limits, error) {
-	if min(l.PageSize, l.MaxPageSize, l.CursorLength, l.StatementLength, l.Nesting, l.Plans) < 0 || min(l.Timeout, l.CursorAge) < 0 {
+	if min(l.PageSize, l.MaxPageSize, l.MaxSkip, l.MaxTies, l.TotalCap, l.CursorLength, l.StatementLength, l.Nesting, l.Plans) < 0 || min(l.Timeout, l.CursorAge) < 0 {
 		return l, engine.Errorf(ErrConfig, "a limit is negative in %+v", l)
 	}
 	d := DefaultLimits()
 	l.MaxPageSize = min(cmp.Or(l.MaxPageSize, d.MaxPageSize), largestPageSize)
 	l.PageSize = cmp.Or(l.PageSize, min(d.PageSize, l.MaxPageSize))
+	l.MaxSkip = min(cmp.Or(l.MaxSkip, d.MaxSkip), math.MaxInt/2)
+	l.MaxTies = min(cmp.Or(l.MaxTies, d.MaxTies), largestPageSize)
+	l.TotalCap = min(cmp.Or(l.TotalCap, d.TotalCap), math.MaxInt/2)
 	l.Timeout = cmp.Or(l.Timeout, d.Timeout)
 	l.CursorAge = cmp.Or(l.CursorAge, d.CursorAge)
 	l.CursorLength = cmp.Or(l.CursorLength, d.CursorLength)

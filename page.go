@@ -10,29 +10,18 @@ import (
 	"github.com/riffle-db/riffle/internal/engine"
 )
 
-// Request names a page. The zero Request is the first page.
-//
-// With both After and Before, the page holds the first rows that lie strictly
-// between the two cursors, or with Last the final ones.
-type Request struct {
-	// Size is the most rows to return. Zero means [Limits.PageSize].
-	Size int
-	// After asks for the rows that follow this cursor.
-	After string
-	// Before asks for the rows that precede this cursor.
-	Before string
-	// Last asks for the final Size rows.
-	Last bool
-	// Scope binds cursors to a caller, such as a user id: they are accepted
-	// only by a request with the same Scope.
-	Scope string
-}
-
-// Strategy says how a page was found.
+// Strategy says how a page was found. All of them give exact pages.
 type Strategy string
 
-// Keyset is a seek from a cursor or from one end of the result.
-const Keyset Strategy = "keyset"
+const (
+	// Keyset is a seek from a cursor, a key value or one end of the result.
+	Keyset = Strategy(engine.Keyset)
+	// Offset reads the skipped rows and throws them away.
+	Offset = Strategy(engine.Offset)
+	// DeferredJoin passes over the skipped rows' keys alone, and then reads the
+	// page's rows.
+	DeferredJoin = Strategy(engine.DeferredJoin)
+)
 
 // Page is a run of rows in the query's order, whichever way it was reached.
 type Page[T any] struct {
@@ -45,7 +34,11 @@ type Page[T any] struct {
 	// Next is for [Request.After] and Prev for [Request.Before]. Each is empty
 	// when its flag is false.
 	Next, Prev string
-	Strategy   Strategy
+	// Number is that of the request, or 0.
+	Number int
+	// Total is nil unless the request asked for it.
+	Total    *Total
+	Strategy Strategy
 
 	keys     keyList
 	backward bool
@@ -73,7 +66,14 @@ func (p *Page[T]) seal(key []byte, side cursor.Side) (string, error) {
 
 // Page returns one page. It changes nothing, so it is safe to retry.
 func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T], error) {
-	size, err := q.pager.limits.pageSize(req.Size)
+	if req.Total != "" {
+		return q.pageWithTotal(ctx, req, args)
+	}
+	return q.page(ctx, &req, args)
+}
+
+func (q *Query[T]) page(ctx context.Context, req *Request, args []any) (*Page[T], error) {
+	seek, err := req.seek(&q.pager.limits)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T]
 	if args, err = plan.Bind(args); err != nil {
 		return nil, err
 	}
-	page := &Page[T]{Strategy: Keyset, cursors: q.pager.cursors}
+	page := &Page[T]{Number: req.Number, cursors: q.pager.cursors}
 	if page.binding, err = cursor.Bind(plan.Identity(), req.Scope, args); err != nil {
 		return nil, err
 	}
@@ -93,12 +93,16 @@ func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T]
 	if err != nil {
 		return nil, err
 	}
-	seek := engine.Seek{From: after, Until: before, Limit: size, WantBehind: true}
-	if req.Last || before.Set && !after.Set {
-		seek.From, seek.Until, seek.Backward = before, after, true
+	if seek.From, seek.Until = after, before; seek.Backward {
+		seek.From, seek.Until = before, after
 	}
 	if err := q.fetch(ctx, page, seek, args); err != nil {
 		return nil, err
+	}
+	if len(page.Rows) == 0 && (seek.Skip > 0 || seek.Start != nil) {
+		if seek.From, err = q.findEnd(ctx, page, args); err != nil {
+			return nil, err
+		}
 	}
 	if page.backward {
 		slices.Reverse(page.Rows)
@@ -107,6 +111,17 @@ func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T]
 		return nil, err
 	}
 	return page, nil
+}
+
+// findEnd returns the edge just past the final row, for a page that a jump took
+// beyond it, and sets the page's flags.
+func (q *Query[T]) findEnd(ctx context.Context, page *Page[T], args []any) (engine.Edge, error) {
+	end := &Page[T]{order: page.order}
+	if err := q.fetch(ctx, end, engine.Seek{Backward: !page.backward, Limit: 1}, args); err != nil || len(end.Rows) == 0 {
+		return engine.Edge{}, err
+	}
+	page.HasNext, page.HasPrev = page.backward, !page.backward
+	return engine.Edge{Set: true, Key: end.keys.at(0)}, nil
 }
 
 // open reads a request's cursor and adopts its order. The edge includes the

@@ -48,8 +48,8 @@ func (q *Query[T]) walk(ctx context.Context, backward bool, args []any) iter.Seq
 
 // Pages yields the page that req names and then each further page in the same
 // direction: backward for a request with Last or with only Before, else forward.
-// Between two cursors it stops at the end of the range. An error is the last
-// thing yielded.
+// Between two cursors it stops at the end of the range. Only the first page has a
+// Number or a Total. An error is the last thing yielded.
 func (q *Query[T]) Pages(ctx context.Context, req Request, args ...any) iter.Seq2[*Page[T], error] {
 	return func(yield func(*Page[T], error) bool) {
 		for req := req; ; {
@@ -59,6 +59,7 @@ func (q *Query[T]) Pages(ctx context.Context, req Request, args ...any) iter.Seq
 				return
 			}
 			more := page.leadsOn()
+			req.Number, req.StartAt, req.SkipPages, req.Total = 0, nil, 0, ""
 			if page.backward {
 				req.Before = page.Prev
 			} else {

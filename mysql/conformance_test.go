@@ -20,8 +20,8 @@ func TestConformance(t *testing.T) {
 		keys     []riffletest.Key
 		cases    []riffletest.Case
 	}{
-		{"mysql", testdb.MySQL, riffletest.Lateral, mysqlKeys, mysqlCases},
-		{"mariadb", testdb.MariaDB, 0, mariadbKeys, mariadbCases},
+		{"mysql", testdb.MySQL, riffletest.Lateral | riffletest.Estimates, mysqlKeys, mysqlCases},
+		{"mariadb", testdb.MariaDB, riffletest.Estimates, mariadbKeys, mariadbCases},
 	} {
 		for _, mode := range []struct{ name, settings string }{
 			{"", ""},

@@ -182,7 +182,7 @@ func jsonCodec(key *sqlengine.Key) sqlengine.Codec {
 // listCodec ties the codec of an ENUM or SET, which sort by the positions of
 // their members, to the present list of members.
 func (d *dialect) listCodec(s sqlengine.Session, key *sqlengine.Key, codec sqlengine.Codec) (sqlengine.Codec, error) {
-	if key.Origin == nil {
+	if codec.Positional = true; key.Origin == nil {
 		return codec, nil
 	}
 	name, err := d.traits.Tokenize(key.Origin.Table.Qualified, 1)

@@ -29,6 +29,9 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 // settings returns what goes before the statement and after its SELECT, to set
 // variables for this statement alone.
 func (d *dialect) settings(draft *sqlengine.Draft) (prefix, hints string) {
+	if draft.Nested {
+		return "", draft.Hints
+	}
 	var variables []string
 	if draft.Width > 0 {
 		// A sort needs room for 15 of its largest records.

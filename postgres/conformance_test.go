@@ -60,7 +60,7 @@ var postgresTarget = riffletest.Target{
 		RetypeAsText: "ALTER TABLE {t} ALTER v TYPE text",
 	},
 	Features: riffletest.FullJoin | riffletest.Lateral | riffletest.PartialIndex |
-		riffletest.IndexCollation | riffletest.IndexNulls,
+		riffletest.IndexCollation | riffletest.IndexNulls | riffletest.Estimates,
 	Volatile: []string{"random()", "pg_catalog.RANDOM ()", "gen_random_uuid()", "now()", "clock_timestamp()", "CURRENT_TIMESTAMP"},
 	Keys:     slices.Concat(keyTypes, keysUnderSettings),
 	Cases:    slices.Concat(shapeCases, catalogCases, changeCases),

@@ -35,6 +35,7 @@ func Run(t *testing.T, target Target) {
 		{"uniqueness", testUniqueness},
 		{"properties", testProperties},
 		{"navigation", testNavigation},
+		{"jumps", testJumps},
 		{"iterators", testIterators},
 		{"row types", testRowTypes},
 		{"handles", testHandles},

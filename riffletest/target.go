@@ -90,6 +90,8 @@ const (
 	IndexCollation
 	// IndexNulls lets an index declare NULLS FIRST or NULLS LAST.
 	IndexNulls
+	// Estimates is a planner that tells how many rows it expects.
+	Estimates
 	// RowID gives every table a key, declared or not.
 	RowID
 )

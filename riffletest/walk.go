@@ -42,7 +42,10 @@ func (w *walker) conform(want expected, sizes ...int) error {
 			want = exactly(slices.Concat(toward(pages, backward)...))
 		}
 	}
-	return w.conformRanges(want)
+	if err := w.conformRanges(want); err != nil {
+		return err
+	}
+	return w.conformJumps(want.rows, len(want.rows)/3+1)
 }
 
 // conformRanges checks walks between the cursors of two rows.
@@ -89,7 +92,7 @@ func (w *walker) follow(req riffle.Request, want expected) ([][]string, error) {
 			from, next, ahead, behind = &req.Before, page.Prev, page.HasPrev, page.HasNext
 		}
 		rows, end := toward(page.Rows, backward), min(done+req.Size, len(want.rows))
-		right := len(rows) == end-done
+		right := len(rows) == end-done && page.Strategy == riffle.Keyset
 		for i := 0; right && i < len(rows); i++ {
 			right = want.admit(done+i, rows[i])
 		}
@@ -111,7 +114,7 @@ func checkLinks(page *riffle.Page[string]) error {
 	switch {
 	case page.HasNext != (page.Next != "") || page.HasPrev != (page.Prev != ""):
 		return fmt.Errorf("the flags and the cursors disagree in %+v", page)
-	case page.Rows == nil || page.Strategy != riffle.Keyset:
+	case page.Rows == nil || page.Strategy == "":
 		return fmt.Errorf("got the rows %#v by the strategy %q", page.Rows, page.Strategy)
 	}
 	return nil

@@ -26,7 +26,7 @@ func (dialect) Spell(d *sqlengine.Draft) string {
 	}
 	limit := d.LimitClause()
 	if d.Guard != "" && d.Limit > 0 {
-		limit = fmt.Sprintf(" LIMIT CASE WHEN %s THEN %d ELSE 0 END", d.Guard, d.Limit)
+		limit = fmt.Sprintf(" LIMIT CASE WHEN %s THEN %d ELSE 0 END", d.Guard, d.Limit) + d.OffsetClause()
 	}
 	page := with + strings.Join(ranges, " UNION ALL ") + d.OuterOrderBy() + limit
 	if !d.Bounded {

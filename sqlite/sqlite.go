@@ -67,3 +67,8 @@ func (dialect) Traits() *sqlengine.Traits { return &traits }
 
 // IsBinary is true since drivers give bytes only for a blob.
 func (dialect) IsBinary(string) bool { return true }
+
+// Estimate declines, since SQLite does not show its planner's guesses.
+func (dialect) Estimate(sqlengine.Session, string, []any, bool) (int64, bool, error) {
+	return 0, false, nil
+}

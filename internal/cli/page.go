@@ -25,9 +25,12 @@ var pageFormats = map[string]pageFormat{
 	"json":  {pagejson.CheckColumns, writeJSONPage},
 }
 
+var totalModes = []string{string(riffle.Exact), string(riffle.Capped), string(riffle.Estimated)}
+
 type pageCommand struct {
 	queryFlags
 	request riffle.Request
+	startAt []string
 	format  string
 }
 
@@ -50,6 +53,9 @@ or else with a private key file that is made on first use.`,
   riffle page --db postgres://app@localhost/shop --format json \
     --sql 'SELECT id, total FROM orders WHERE status = $1 ORDER BY total' --arg paid
 
+  # Page 40, with the exact number of rows
+  riffle page --sql 'SELECT * FROM orders ORDER BY created_at DESC' --page 40 --total exact
+
   # The last five rows of a view, which has no key of its own
   riffle page --sql 'SELECT * FROM open_orders ORDER BY total' --unique-by id --last --size 5`,
 		Args: noArguments,
@@ -60,10 +66,18 @@ or else with a private key file that is made on first use.`,
 	flags.StringVar(&p.request.After, "after", "", "give the rows that follow `CURSOR`")
 	flags.StringVar(&p.request.Before, "before", "", "give the rows that precede `CURSOR`")
 	flags.BoolVar(&p.request.Last, "last", false, "give the final rows")
+	flags.Var((*count)(&p.request.Number), "page", "give the page with this number, counting from 1")
+	flags.StringArrayVar(&p.startAt, "start-at", nil, "begin at this `VALUE` of the first term of ORDER BY; repeat for the next terms")
+	flags.Var((*count)(&p.request.SkipPages), "skip-pages", "jump over this many pages first")
+	flags.BoolVar(&p.request.WithTies, "with-ties", false, "add the rows that ORDER BY ranks equal with the last")
+	flags.StringVar((*string)(&p.request.Total), "total", "", "count the rows: `MODE` is exact, capped or estimate")
 	flags.StringVar(&p.request.Scope, "scope", "", "bind cursors to `TEXT`, such as a user id")
 	flags.StringVar(&p.format, "format", "table", "`FORMAT` of the output: table or json")
 	flags.Var((*duration)(&p.limits.CursorAge), "cursor-age", "oldest cursor to accept")
+	flags.Var((*count)(&p.limits.MaxSkip), "max-offset", "most rows that a jump may pass over")
+	flags.Var((*count)(&p.limits.MaxTies), "max-ties", "most rows that --with-ties may add")
 	p.registerLimits(cmd)
+	complete(cmd, "total", oneOf(totalModes...))
 	complete(cmd, "format", oneOf(slices.Sorted(maps.Keys(pageFormats))...))
 	complete(cmd, "cursor-age", oneOf("1h", "24h", "168h"))
 	return cmd
@@ -73,6 +87,9 @@ func (p *pageCommand) run(cmd *cobra.Command) error {
 	format, known := pageFormats[p.format]
 	if !known {
 		return usagef("--format must be table or json, not %q", p.format)
+	}
+	if cmd.Flag("total").Changed && !slices.Contains(totalModes, string(p.request.Total)) {
+		return usagef("--total must be exact, capped or estimate, not %q", p.request.Total)
 	}
 	if err := cmp.Or(p.checkPosition(cmd), p.check(cmd)); err != nil {
 		return err
@@ -85,6 +102,13 @@ func (p *pageCommand) run(cmd *cobra.Command) error {
 	return p.withQuery(cmd, key, p.limits.Timeout, func(query preparedQuery) error {
 		if err := format.check(query.Columns()); err != nil {
 			return err
+		}
+		for _, text := range p.startAt {
+			value, _, err := query.db.Argument(cmd.Context(), text)
+			if err != nil {
+				return err
+			}
+			p.request.StartAt = append(p.request.StartAt, value)
 		}
 		page, err := query.Page(cmd.Context(), p.request, query.args...)
 		if err != nil {
@@ -111,8 +135,15 @@ func (p *pageCommand) checkPosition(cmd *cobra.Command) error {
 			given = append(given, "--"+name)
 		}
 	}
-	if p.request.Last {
+	if len(p.startAt) > 0 {
+		given = append(given, "--start-at")
+	} else if p.request.Last {
 		given = append(given, "--last")
+	}
+	if p.request.Number > 0 {
+		if given = append(given, "--page"); p.request.SkipPages > 0 {
+			given = append(given, "--skip-pages")
+		}
 	}
 	if len(given) > 1 {
 		return usagef("%s conflict; give one of them", strings.Join(given, " and "))
@@ -128,7 +159,7 @@ func writeTablePage(cmd *cobra.Command, columns []riffle.Column, page *riffle.Pa
 	if err := writeTable(cmd.OutOrStdout(), columns, page.Rows); err != nil {
 		return err
 	}
-	cmd.PrintErrf("\n%s\n", counted(len(page.Rows), "row"))
+	cmd.PrintErrf("\n%s\n", summary(page))
 	if page.HasPrev {
 		cmd.PrintErrln("prev: --before", page.Prev)
 	}
@@ -136,4 +167,20 @@ func writeTablePage(cmd *cobra.Command, columns []riffle.Column, page *riffle.Pa
 		cmd.PrintErrln("next: --after", page.Next)
 	}
 	return nil
+}
+
+// summary says how many rows the page has, of how many, and how a jump found them.
+func summary(page *riffle.Page[[]any]) string {
+	text := counted(len(page.Rows), "row")
+	if total := page.Total; total != nil {
+		format := map[riffle.TotalKind]string{riffle.KindExact: " of %d", riffle.KindAtLeast: " of %d+", riffle.KindEstimate: " of about %d"}
+		text += english.Sprintf(format[total.Kind], total.Value)
+	}
+	if page.Number > 0 {
+		text += english.Sprintf(", page %d", page.Number)
+	}
+	if page.Strategy != riffle.Keyset {
+		text += ", by " + strings.ReplaceAll(string(page.Strategy), "_", " ")
+	}
+	return text
 }

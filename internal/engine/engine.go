@@ -50,6 +50,13 @@ type Plan interface {
 	// Fetch hands the rows of one page to sink, in the direction of travel.
 	Fetch(ctx context.Context, db Database, seek Seek, args []any, sink Sink) (Flags, error)
 
+	// Count returns the number of rows, or limit if there are more. A limit of
+	// [NoLimit] counts them all.
+	Count(ctx context.Context, db Database, limit int, args []any) (int64, error)
+
+	// Estimate returns the engine's guess at the number of rows, if it has one.
+	Estimate(ctx context.Context, db Database, args []any) (rows int64, ok bool, err error)
+
 	// Unpaged hands sink the whole result of the user's own text, in any order
 	// and without keys.
 	Unpaged(ctx context.Context, db Database, args []any, sink Sink) error
@@ -69,6 +76,14 @@ type Seek struct {
 	From, Until Edge
 	Backward    bool
 	Limit       int
+	// Start, in place of From, begins at these values of the leading terms of the
+	// user's order.
+	Start []any
+	// Skip is how many rows to pass over first. It excludes Until.
+	Skip int
+	// MaxTies, if not zero, adds up to that many rows that tie with the last in
+	// the user's order. More are an [ErrLimit]. It excludes Until.
+	MaxTies int
 	// WantBehind asks for [Flags.Behind], which can cost a second statement.
 	WantBehind bool
 }
@@ -88,9 +103,22 @@ type Edge struct {
 type Flags struct {
 	// Ahead reports that more rows follow the page and precede Seek.Until.
 	Ahead bool
-	// Behind reports that rows precede Seek.From.
+	// Behind reports that rows precede the page. It is not known for an empty page
+	// that Seek.Start or Seek.Skip led to.
 	Behind bool
+	// Strategy is how the page was found.
+	Strategy Strategy
 }
+
+// Strategy is a way to find a page.
+type Strategy string
+
+// Package riffle exports and documents these.
+const (
+	Keyset       Strategy = "keyset"
+	Offset       Strategy = "offset"
+	DeferredJoin Strategy = "deferred_join"
+)
 
 // Sink receives the rows of a page.
 type Sink interface {

@@ -10,6 +10,7 @@ var (
 	ErrStatement     = errors.New("statement cannot be paged")
 	ErrNotUnique     = errors.New("order is not unique")
 	ErrArguments     = errors.New("wrong arguments")
+	ErrRequest       = errors.New("invalid request")
 	ErrLimit         = errors.New("limit exceeded")
 	ErrTimeout       = errors.New("page timed out")
 	ErrSchemaChanged = errors.New("schema changed")

@@ -18,6 +18,8 @@ type document struct {
 	HasPrev  bool              `json:"has_prev"`
 	Next     *string           `json:"next"`
 	Prev     *string           `json:"prev"`
+	Page     int               `json:"page,omitempty"`
+	Total    *riffle.Total     `json:"total,omitempty"`
 	Strategy riffle.Strategy   `json:"strategy"`
 }
 
@@ -44,6 +46,8 @@ func Write(w io.Writer, columns []riffle.Column, page *riffle.Page[[]any]) error
 		Rows:     make([]json.RawMessage, len(page.Rows)),
 		HasNext:  page.HasNext,
 		HasPrev:  page.HasPrev,
+		Page:     page.Number,
+		Total:    page.Total,
 		Strategy: page.Strategy,
 	}
 	if page.HasNext {

@@ -26,18 +26,18 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 	ranges := draft.Ranges(style)
 	// Drivers cache statements by their text, and the server refuses to run a
 	// cached one whose result has changed.
-	tail, end := draft.OrderBy()+draft.LimitClause(), draft.Version
+	end := draft.LimitClause() + draft.Version
 	if len(ranges) == 1 {
-		return draft.Lead + draft.With + draft.Select(draft.Hints, "", ranges[0], draft.Guard) + tail + end
+		return draft.Lead + draft.With + draft.Select(draft.Hints, "", ranges[0], draft.Guard) + draft.OrderBy() + end
 	}
 	for i, condition := range ranges {
-		ranges[i] = "(" + draft.Select(draft.Hints, "", condition) + tail + ")"
+		ranges[i] = "(" + draft.Select(draft.Hints, "", condition) + draft.OrderBy() + draft.BranchLimitClause() + ")"
 	}
 	page := "SELECT * FROM (" + strings.Join(ranges, " UNION ALL ") + ") AS riffle_page"
 	if draft.Guard != "" {
 		page += " WHERE " + draft.Guard
 	}
-	return draft.Lead + draft.WithInlined + page + draft.OuterOrderBy() + draft.LimitClause() + end
+	return draft.Lead + draft.WithInlined + page + draft.OuterOrderBy() + end
 }
 
 func (d *dialect) NotNullGuard(name string, columns []*sqlengine.Column) string {

@@ -120,12 +120,10 @@ func (b *Block) setSelect(sel *sqltext.Select) {
 func (s *scope) around(stmt *sqltext.Statement, keys []*Key, names []string) (*Block, error) {
 	// Where a star's columns keep their names, a change to them shows.
 	byName := s.hasStar && plainNames(names)
-	var columns, hidden []string
-	for i, name := range names {
-		if !byName {
-			name = "c" + strconv.Itoa(i+1)
-		}
-		columns = append(columns, s.Quote(name))
+	var hidden []string
+	columns := numberedColumns(len(names))
+	for i := 0; byName && i < len(names); i++ {
+		columns[i] = s.Quote(names[i])
 	}
 	selected := s.closure(s.outputAttrs())
 	var missing *attr
@@ -167,6 +165,14 @@ func (s *scope) around(stmt *sqltext.Statement, keys []*Key, names []string) (*B
 		b.names = names
 	}
 	return b, nil
+}
+
+func numberedColumns(n int) []string {
+	columns := make([]string, n)
+	for i := range columns {
+		columns[i] = "c" + strconv.Itoa(i+1)
+	}
+	return columns
 }
 
 // body returns the user's query with more columns, and without its WITH clause

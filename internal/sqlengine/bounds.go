@@ -17,12 +17,16 @@ type bound struct {
 	// crosses means that the statement may pass between NULLs and values.
 	crosses bool
 	null    bool
-	param   string
-	shape   int
+	// given marks the user's own value, which is not in the codec's stored form.
+	given bool
+	// inclusive marks the last bound of a position that includes its row.
+	inclusive bool
+	param     string
+	shape     int
 }
 
-// bounds is a position. Every seek includes the row at it: finding that row is
-// what shows, at no extra cost, that the page has one before it.
+// bounds is a position. A seek normally includes the row at it: finding that row
+// is what shows, at no extra cost, that the page has one before it.
 type bounds []bound
 
 // newBounds describes values, whose arguments are numbered from firstArg.
@@ -32,15 +36,22 @@ func newBounds(keys []*Key, values []Value, firstArg int, backward bool) bounds 
 		if key, v := keys[i], &values[i]; v.Kind != skipped {
 			bs = append(bs, bound{
 				Key: key, desc: key.Desc != backward, nullsFirst: key.NullsFirst != backward, crosses: key.Nullable || v.Kind == Null,
-				null: v.Kind == Null, param: sqltext.Mark(firstArg + i), shape: key.shape(v),
+				null: v.Kind == Null, given: v.Kind == Other, param: sqltext.Mark(firstArg + i), shape: key.shape(v),
 			})
 		}
+	}
+	return bs.including(true)
+}
+
+func (bs bounds) including(inclusive bool) bounds {
+	if len(bs) > 0 {
+		bs[len(bs)-1].inclusive = inclusive
 	}
 	return bs
 }
 
 func (k *Key) shape(v *Value) int {
-	if k.Codec.Shape == nil || v.Kind == Null || v.Kind == skipped {
+	if k.Codec.Shape == nil || v.Kind == Null || v.Kind >= skipped {
 		return 0
 	}
 	return k.Codec.Shape(v)
@@ -54,7 +65,7 @@ func (k *Key) notNull() string { return cmp.Or(k.Codec.NotNull, k.Sort()+" IS NO
 func (b bound) plain() bool { return !b.null && b.Codec.Compare == nil }
 
 func (b bound) compare(op Op) string {
-	if b.Codec.Compare != nil {
+	if b.Codec.Compare != nil && (!b.given || b.Codec.Shape == nil) {
 		return b.Codec.Compare(op, b.param, b.shape)
 	}
 	return b.Sort() + " " + string(op) + " " + b.param
@@ -126,10 +137,10 @@ func (bs bounds) chain() string {
 		return ""
 	}
 	b, last := bs[0], len(bs) == 1
-	choices := []string{bs[:1].beyond(last), b.acrossNull()}
+	choices := []string{bs[:1].beyond(b.inclusive), b.acrossNull()}
 	if !last {
 		choices = append(choices, b.equal()+" AND ("+bs[1:].chain()+")")
-	} else if b.null {
+	} else if b.null && b.inclusive {
 		choices = append(choices, b.equal())
 	}
 	return cmp.Or(strings.Join(slices.DeleteFunc(choices, func(c string) bool { return c == "" }), " OR "), never)

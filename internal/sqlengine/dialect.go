@@ -34,6 +34,10 @@ type Dialect interface {
 	// Spell writes the statement for a page, as a template.
 	Spell(*Draft) string
 
+	// Estimate asks the planner how many rows a SELECT yields, if it can tell.
+	// plain means that the SELECT only joins and filters.
+	Estimate(s Session, query string, args []any, plain bool) (rows int64, ok bool, err error)
+
 	// IsBinary reports whether the bytes of a column of this type are not text.
 	IsBinary(typeName string) bool
 }
@@ -166,7 +170,8 @@ type Codec struct {
 	// Bind returns the argument for a stored value.
 	Bind func(*Value) any
 	// Compare writes a comparison with the parameter param, or "" if it can never
-	// hold. The text may depend on the value only through Shape.
+	// hold. The text may depend on the value only through Shape; with a Shape, it
+	// is not used for the user's own values.
 	Compare func(op Op, param string, shape int) string
 	Shape   func(*Value) int
 	// IsNull and NotNull replace the usual tests.
@@ -176,6 +181,8 @@ type Codec struct {
 	// Fits reports whether the key's column in a result looks as planned. If it
 	// does not, the catalog is asked.
 	Fits func(ColumnType) bool
+	// Positional means that values compare by a position that users do not know.
+	Positional bool
 	// Long marks text that may exceed [Traits.SortedWidth].
 	Long bool
 }

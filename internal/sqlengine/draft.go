@@ -14,6 +14,8 @@ type Draft struct {
 	Terms []Term
 	// Limit is the most rows to return, or 0 for all.
 	Limit int
+	// Nested marks a subquery, which takes no settings of its own.
+	Nested bool
 	// Guard, if not empty, must hold or the statement must return no rows.
 	Guard string
 	// Index, if not nil, serves the order, or with Partial its leading keys.
@@ -33,6 +35,9 @@ type Draft struct {
 	from    bounds
 	filters []string
 	flags   []string
+	// skip and reach are the parameters for the rows to pass over, if any, and
+	// for those and the limit together.
+	skip, reach string
 }
 
 // Term is one term of a draft's ORDER BY.
@@ -87,7 +92,23 @@ func (d *Draft) LimitClause() string {
 	if d.Limit == 0 {
 		return d.traits.AllRows
 	}
-	return " LIMIT " + strconv.Itoa(d.Limit)
+	return " LIMIT " + strconv.Itoa(d.Limit) + d.OffsetClause()
+}
+
+// OffsetClause writes the OFFSET of [Draft.LimitClause], if there is one.
+func (d *Draft) OffsetClause() string {
+	if d.skip == "" {
+		return ""
+	}
+	return " OFFSET " + d.skip
+}
+
+// BranchLimitClause limits one of several ranges to all that the page may need of it.
+func (d *Draft) BranchLimitClause() string {
+	if d.skip == "" {
+		return d.LimitClause()
+	}
+	return " LIMIT " + d.reach
 }
 
 // Chain returns the seek as one condition, which is empty on a first page.
@@ -125,16 +146,15 @@ func (d *Draft) Ranges(style RangeStyle) []string {
 			add("(" + d.from[i:].chain() + ")")
 			break
 		}
-		last := i == len(d.from)-1
 		if i >= rowEnd {
 			// Beside the user's own bound on a key, a row comparison may not be the one that seeks.
 			if rowEnd = i + 1; style.RowValues && (i > 0 || !d.access.filtered) {
 				rowEnd = i + d.from[i:].rowLength()
 			}
-			add(d.from[i:rowEnd].beyond(rowEnd == len(d.from)))
+			add(d.from[i:rowEnd].beyond(d.from[rowEnd-1].inclusive))
 		}
 		add(b.acrossNull())
-		if last && b.null {
+		if b.null && b.inclusive {
 			add(b.equal())
 		}
 		equal = append(equal, b.equal())

@@ -3,6 +3,7 @@ package sqlengine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -16,20 +17,24 @@ type run struct {
 
 	seek engine.Seek
 	sink engine.Sink
+	// already counts the rows that the sink held before this scan.
+	already int
 	variant
 	progress
+	// untilOmits is how many of the last keys seek.Until does not look at.
+	untilOmits int
 	// careful has the database say which row is at seek.From.
 	careful bool
 	// doubted lists the keys whose columns did not look as planned.
 	doubted []*Key
 
 	// Room for one value for each key; values has two more, for the flags.
-	fromValues, untilValues, farValues, values []Value
-	peeked                                     []int
-	key, lastKey, farKey                       []byte
-	lengths                                    []int
-	bound                                      []any
-	row                                        row
+	fromValues, untilValues, farValues, values  []Value
+	peeked                                      []int
+	key, lastKey, farKey, firstAdded, lastAdded []byte
+	lengths                                     []int
+	bound                                       []any
+	row                                         row
 
 	reading reading
 	// These are readResult and readPage, bound once since binding allocates.
@@ -51,6 +56,8 @@ type progress struct {
 	passedFrom bool
 	// ahead means that a row follows the page; done, that none is needed.
 	ahead, done bool
+	// passedUntil means that a row lies beyond seek.Until.
+	passedUntil bool
 }
 
 // errAgain abandons a scan that has learned how it should have been made.
@@ -67,30 +74,39 @@ func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run
 		r = &run{plan: p, fromValues: make([]Value, n), untilValues: make([]Value, n), farValues: make([]Value, n), values: make([]Value, n+2), lengths: make([]int, n)}
 		r.row.isBinary, r.onResult, r.onPage = p.isBinary, r.readResult, r.readPage
 	}
-	r.ctx, r.db, r.args, r.careful = ctx, holder.self(), args, !p.proven
+	r.ctx, r.db, r.args, r.careful, r.already, r.untilOmits = ctx, holder.self(), args, !p.proven, 0, 0
 	return r, nil
 }
 
 func (r *run) release() {
 	clear(r.bound)
-	r.reading = reading{}
+	r.reading, r.seek = reading{}, engine.Seek{}
 	r.ctx, r.db, r.args, r.sink, r.row.rows, r.doubted = nil, nil, nil, nil, nil, nil
 	r.runs.Put(r)
 }
 
 func (p *plan) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, args []any, sink engine.Sink) (engine.Flags, error) {
+	if err := p.checkSeek(&seek); err != nil {
+		return engine.Flags{}, err
+	}
 	r, err := p.newRun(ctx, db, args)
 	if err != nil {
 		return engine.Flags{}, err
 	}
 	defer r.release()
-	if err := r.scan(seek, sink); err != nil {
+	if err := r.scan(seek, sink, 0); err != nil {
 		return engine.Flags{}, err
 	}
-	flags := engine.Flags{Ahead: r.ahead, Behind: r.passedFrom}
-	if seek.WantBehind && seek.From.Set && !flags.Behind {
-		seek.From.Inclusive = !seek.From.Inclusive
-		err = r.scan(engine.Seek{From: seek.From, Backward: !seek.Backward}, nil)
+	flags := engine.Flags{Ahead: r.ahead, Behind: r.passedFrom || seek.Skip > 0 && r.added > 0, Strategy: r.strategy()}
+	behind := engine.Seek{From: seek.From, Backward: !seek.Backward}
+	if behind.From.Inclusive = !seek.From.Inclusive; seek.Start != nil && r.added > 0 {
+		behind.From = engine.Edge{Set: true, Key: slices.Clone(r.firstAdded)}
+	}
+	if seek.MaxTies > 0 && flags.Ahead {
+		flags.Ahead, err = r.scanTies()
+	}
+	if err == nil && seek.WantBehind && behind.From.Set && seek.Skip == 0 && !flags.Behind {
+		err = r.scan(behind, nil, 0)
 		flags.Behind = r.ahead
 	}
 	if err == nil {
@@ -99,8 +115,8 @@ func (p *plan) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, 
 	return flags, err
 }
 
-// scan reads one seek into sink.
-func (r *run) scan(seek engine.Seek, sink engine.Sink) error {
+// scan reads one seek into sink, after the rows that are already in it.
+func (r *run) scan(seek engine.Seek, sink engine.Sink, already int) error {
 	r.seek, r.sink = seek, sink
 	if seek.From.Set {
 		if err := decodeKey(seek.From.Key, r.fromValues); err != nil {
@@ -112,7 +128,7 @@ func (r *run) scan(seek engine.Seek, sink engine.Sink) error {
 			return err
 		}
 	}
-	for {
+	for r.already = already; ; {
 		r.rewind(progress{})
 		if err := r.scanSegments(); !errors.Is(err, errAgain) {
 			return err
@@ -122,7 +138,7 @@ func (r *run) scan(seek engine.Seek, sink engine.Sink) error {
 
 func (r *run) rewind(to progress) {
 	if r.progress = to; r.sink != nil {
-		r.sink.Truncate(to.added)
+		r.sink.Truncate(r.already + to.added)
 	}
 }
 
@@ -130,32 +146,38 @@ func (r *run) rewind(to progress) {
 // its values where no single scan of the index has them in the right order.
 func (r *run) scanSegments() error {
 	seek := &r.seek
-	r.variant = variant{backward: seek.Backward, sortWidth: int(r.width.Load()), seeks: seek.From.Set, flagsUntil: seek.Until.Set}
+	r.variant = variant{
+		backward: seek.Backward, sortWidth: int(r.width.Load()), seeks: seek.From.Set || seek.Start != nil, flagsUntil: seek.Until.Set,
+		skips: seek.Skip > 0, defers: seek.Skip >= deferFrom && r.identifiers != nil,
+	}
 	if seek.Limit != engine.NoLimit {
 		r.limit = seek.Limit + 1
 	}
-	if seek.From.Set {
-		r.from = r.fromValues
-		if !seek.From.Inclusive {
-			r.flagsFrom, r.limit = r.careful, r.limit+min(r.limit, 1)
-		}
+	switch {
+	case seek.Start != nil:
+		r.from = r.startValues()
+	case !seek.From.Set:
+	case seek.From.Inclusive || r.skips:
+		r.from, r.strict = r.fromValues, !seek.From.Inclusive
+	default:
+		r.from, r.dropsFrom, r.flagsFrom, r.limit = r.fromValues, true, r.careful, r.limit+min(r.limit, 1)
 	}
-	if seek.Until.Set {
-		r.until = r.untilValues
+	if r.until = r.untilValues[:0]; seek.Until.Set {
+		r.until = r.untilValues[:len(r.keys)-r.untilOmits]
 	}
-	if !r.accessFor(seek.Backward).split {
+	if !r.accessFor(seek.Backward).split || r.skips {
 		return r.scanSegment()
 	}
 	first, second := valuesOnly, nullsOnly
 	if r.keys[0].NullsFirst != seek.Backward {
 		first, second = second, first
 	}
-	if !seek.From.Set || (r.from[0].Kind == Null) == (first == nullsOnly) {
+	if !r.seeks || (r.from[0].Kind == Null) == (first == nullsOnly) {
 		r.segment = first
 		if err := r.scanSegment(); err != nil || r.done {
 			return err
 		}
-		r.seeks, r.from, r.flagsFrom = false, nil, false
+		r.seeks, r.from, r.dropsFrom, r.flagsFrom = false, nil, false, false
 	}
 	r.segment = second
 	return r.scanSegment()
@@ -163,7 +185,7 @@ func (r *run) scanSegments() error {
 
 func (r *run) scanSegment() error {
 	start := r.progress
-	if a := r.accessFor(r.backward); a.scout && r.limit > 0 && (a.partial || r.seeks || r.segment != wholeKey) {
+	if a := r.accessFor(r.backward); a.scout && r.limit > 0 && !r.skips && (a.partial || r.seeks || r.segment != wholeKey) {
 		if err := r.scout(); err != nil || r.done {
 			return err
 		}
@@ -248,6 +270,12 @@ func (r *run) argument(n int) any {
 		return r.args[n]
 	}
 	n -= len(r.args)
+	switch extra := n - 3*len(r.keys); {
+	case extra >= 0:
+		return r.seek.Skip + extra*r.limit
+	case n < len(r.seek.Start):
+		return r.seek.Start[n]
+	}
 	i := n % len(r.keys)
 	value := &[...][]Value{r.fromValues, r.untilValues, r.farValues}[n/len(r.keys)][i]
 	if bind := r.keys[i].Codec.Bind; bind != nil {

@@ -136,6 +136,14 @@ type access struct {
 	filtered bool
 }
 
+// inOneStatement is the access of a statement that has to pass over rows, which
+// cannot be done in segments or behind a scout.
+func (a access) inOneStatement(seeks bool) *access {
+	served := !a.split && !a.partial && (!a.stubborn || !seeks)
+	a.split, a.scout, a.obvious, a.bounded = false, false, a.obvious && served, a.bounded && served
+	return &a
+}
+
 // rangesWithoutIndex is the depth for an order whose index cannot be seen.
 const rangesWithoutIndex = 4
 
@@ -201,9 +209,9 @@ func (s *scope) judgeFilter(a *access, lead *attr) {
 	}
 }
 
-// columns lists the columns that a is or refers to.
+// columns lists the columns that a is or refers to. An empty condition has none.
 func (a *attr) columns() []*attr {
-	if a.parts == nil {
+	if a.parts == nil && a.id != "" {
 		return []*attr{a}
 	}
 	var columns []*attr

@@ -20,6 +20,10 @@ type order struct {
 	// terms is how many terms of ORDER BY it needs, and added how many of its
 	// keys, at the end, come from Riffle.
 	terms, added int
+	// leading is how many keys match the first terms of ORDER BY one for one.
+	leading int
+	// unordered means that the user gave no ORDER BY.
+	unordered bool
 	// proven is false if its uniqueness rests on the user's word.
 	proven bool
 }
@@ -65,6 +69,9 @@ func (s *scope) resolveOrder(terms []sqltext.Term, uniqueBy []string, record *or
 		if term := terms[i]; !pinned && !slices.Contains(o.attrs(), a) {
 			o.append(a, term.Desc, term.NullsFirst || !term.NullsLast && s.nullsFirst(term.Desc))
 		}
+		if len(o.keys) == o.terms {
+			o.leading = o.terms
+		}
 	}
 	given := len(o.keys)
 	candidates := s.candidates()
@@ -74,6 +81,9 @@ func (s *scope) resolveOrder(terms []sqltext.Term, uniqueBy []string, record *or
 		s.addTiebreakers(o, candidates, stated)
 	}
 	o.added, o.proven = len(o.keys)-given, s.unique(o.attrs())
+	if o.unordered = len(terms) == 0; o.unordered {
+		o.leading = len(o.keys)
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -36,6 +36,13 @@ type plan struct {
 	readColumns []int
 	checksTypes bool
 
+	// identifiers, if not nil, are the columns by which a deferred join finds rows.
+	identifiers []string
+	// counted has a row for each of the user's, and plainCount means that it
+	// only joins and filters.
+	counted    *Block
+	plainCount bool
+
 	guards guards
 	// width is the longest text key that a sort has had to tell apart.
 	width atomic.Int64
@@ -87,6 +94,8 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	}
 	p.access = [2]access{s.planAccess(p.keys, false, p.block.direct), s.planAccess(p.keys, true, p.block.direct)}
 	p.setGuards(s)
+	p.identifiers = s.identifiers(p.block.direct, &p.access[0])
+	p.counted, p.plainCount = s.countBlock(stmt, len(names))
 	p.width.Store(int64(p.traits.SortedWidth))
 	return p, nil
 }

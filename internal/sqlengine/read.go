@@ -37,7 +37,7 @@ func (r *run) readPage(rows Rows) error {
 				return err
 			}
 		}
-		if r.seeks && !r.seek.From.Inclusive {
+		if r.dropsFrom {
 			if atFrom, err := r.isAtFrom(first); err != nil {
 				return err
 			} else if atFrom {
@@ -49,6 +49,9 @@ func (r *run) readPage(rows Rows) error {
 			return err
 		}
 	}
+	if r.defers && r.done && rows.Next() {
+		return engine.Stale("a key no longer identifies one row")
+	}
 	return nil
 }
 
@@ -56,12 +59,17 @@ func (r *run) readPage(rows Rows) error {
 func (r *run) take(first bool) error {
 	if r.flagsUntil {
 		if place := r.values[len(r.peeked)-1].Int(); place == pastUntil || place == atUntil && !r.seek.Until.Inclusive {
-			r.done = true
+			r.done, r.passedUntil = true, true
 			return nil
 		}
 	}
 	if r.added != r.seek.Limit {
-		r.added++
+		if r.added++; r.added == 1 && r.seek.Start != nil {
+			r.firstAdded = append(r.firstAdded[:0], r.key...)
+		}
+		if r.added == r.seek.Limit && r.seek.MaxTies > 0 {
+			r.lastAdded = append(r.lastAdded[:0], r.key...)
+		}
 		return r.sink.Add(&r.row, r.key)
 	}
 	if r.ahead, r.done = true, true; !first && bytes.Equal(r.key, r.lastKey) {

@@ -74,6 +74,7 @@ func (r *resolver) block(sel *sqltext.Select, tables *commonTables, names []stri
 	if sel.From != nil {
 		s.visible = s.addFrom(sel.From)
 	}
+	s.joinFacts = len(s.facts)
 	s.learn(sel.Where, s.visible, nil)
 	for _, item := range sel.Items {
 		s.addItem(item)

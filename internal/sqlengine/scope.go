@@ -96,7 +96,9 @@ type scope struct {
 	// atMostOne reports a LIMIT 1.
 	atMostOne bool
 
-	facts []fact
+	// facts[:joinFacts] hold without the WHERE clause.
+	facts     []fact
+	joinFacts int
 	// present holds the columns that are never NULL in a row that their source
 	// really has.
 	present     map[*attr]bool

@@ -3,6 +3,8 @@ package sqlengine
 import (
 	"encoding/binary"
 	"sync"
+
+	"github.com/riffle-db/riffle/internal/sqltext"
 )
 
 // segment says which rows of the first key a statement covers.
@@ -23,6 +25,8 @@ type variant struct {
 	// from is where the seek starts, if seeks is set.
 	seeks bool
 	from  []Value
+	// dropsFrom means that the row at from is read but is not part of the page.
+	dropsFrom bool
 	// flagsFrom adds a column that is 1 for a row at from.
 	flagsFrom bool
 	// until, if flagsUntil is set, adds a column that places each row against it.
@@ -32,6 +36,12 @@ type variant struct {
 	far []Value
 	// scouts orders only by the keys that the engine takes from the index.
 	scouts bool
+	// skips passes over rows, and defers does so in a subquery on the keys.
+	skips, defers bool
+	// strict leaves out the row at from.
+	strict bool
+	// counts returns the number of rows, up to limit if that is not zero.
+	counts bool
 }
 
 // The values of the column that variant.flagsUntil adds.
@@ -44,7 +54,8 @@ const (
 // pageStatement is the statement of one variant.
 type pageStatement struct {
 	Statement
-	// args numbers what to bind: the user's arguments, then from, until and far.
+	// args numbers what to bind: the user's arguments, then from, until
+	// and far, then skip and reach.
 	args []int
 	// firstUse is the earliest place in args with the same number.
 	firstUse []int
@@ -84,8 +95,12 @@ func (p *plan) statement(v *variant) *pageStatement {
 		return stmt
 	}
 	draft := p.draft(v)
-	stmt = p.newStatement(p.dialect.Spell(draft), v.limit > 0)
-	stmt.guarded = draft.Guard != ""
+	guarded := draft.Guard != ""
+	if v.defers {
+		draft = p.deferred(draft)
+	}
+	stmt = p.newStatement(p.dialect.Spell(draft), v.limit > 0 || v.counts)
+	stmt.guarded = guarded
 	cache.Lock()
 	defer cache.Unlock()
 	if cache.byVariant == nil || len(cache.byVariant) >= maxVariants {
@@ -96,19 +111,20 @@ func (p *plan) statement(v *variant) *pageStatement {
 }
 
 func (p *plan) appendVariant(id []byte, v *variant) []byte {
-	flags := byte(v.segment)
-	for _, flag := range [...]bool{v.backward, v.seeks, v.flagsFrom, v.flagsUntil, v.far != nil, v.scouts} {
+	flags := uint64(v.segment)
+	for _, flag := range [...]bool{v.backward, v.seeks, v.flagsFrom, v.flagsUntil, v.far != nil, v.scouts, v.skips, v.defers, v.strict, v.counts} {
 		if flags <<= 1; flag {
 			flags |= 1
 		}
 	}
-	id = binary.AppendVarint(binary.AppendVarint(append(id, flags), int64(v.limit)), int64(v.sortWidth))
+	id = binary.AppendVarint(binary.AppendVarint(binary.AppendUvarint(id, flags), int64(v.limit)), int64(v.sortWidth))
 	for _, values := range [...][]Value{v.from, v.until, v.far} {
+		id = append(id, byte(len(values)))
 		for i := range values {
-			if kind := values[i].Kind; kind == Null || kind == skipped {
+			if kind := values[i].Kind; kind == Null || kind >= skipped {
 				id = append(id, byte(kind))
 			} else {
-				id = binary.AppendVarint(append(id, byte(Other)), int64(p.keys[i].shape(&values[i])))
+				id = binary.AppendVarint(append(id, byte(Int)), int64(p.keys[i].shape(&values[i])))
 			}
 		}
 	}
@@ -126,7 +142,13 @@ func way(backward bool) int {
 func (p *plan) accessFor(backward bool) *access { return &p.access[way(backward)] }
 
 func (p *plan) draft(v *variant) *Draft {
+	if v.counts {
+		return p.countDraft(v.limit)
+	}
 	a := p.accessFor(v.backward)
+	if v.skips {
+		a = a.inOneStatement(v.seeks)
+	}
 	d := &Draft{
 		Block: p.block, Limit: v.limit, Guard: p.guards.first, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
 		Index: a.index, Partial: a.partial, Version: p.version, traits: p.traits, access: a,
@@ -138,7 +160,14 @@ func (p *plan) draft(v *variant) *Draft {
 		return newBounds(p.keys, values, p.params.Count+nth*len(p.keys), backward)
 	}
 	if v.seeks {
-		d.Guard, d.from = p.guards.seek[way(v.backward)], position(v.from, 0, v.backward)
+		d.Guard, d.from = p.guards.seek[way(v.backward)], position(v.from, 0, v.backward).including(!v.strict)
+		if v.strict && len(d.from) == 0 {
+			d.filters = append(d.filters, never)
+		}
+	}
+	if v.skips {
+		first := p.params.Count + 3*len(p.keys)
+		d.skip, d.reach = sqltext.Mark(first), sqltext.Mark(first+1)
 	}
 	switch {
 	case v.segment == wholeKey:

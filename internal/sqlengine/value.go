@@ -12,7 +12,7 @@ import (
 // Kind is the type of a [Value]. The numbers are stored in cursors.
 type Kind byte
 
-// The kinds. Time and Other come from drivers and are never stored.
+// The kinds. Time and Other come from drivers or users, and are never stored.
 const (
 	Null Kind = iota
 	Int

@@ -1,0 +1,156 @@
+package sqlengine
+
+import (
+	"database/sql/driver"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// deferFrom is the skip from which a deferred join repays its second lookup.
+const deferFrom = 1000
+
+// checkSeek refuses what this order cannot do.
+func (p *plan) checkSeek(seek *engine.Seek) error {
+	if seek.MaxTies > 0 && p.unordered {
+		return engine.Errorf(engine.ErrRequest, "ties need an ORDER BY")
+	}
+	if len(seek.Start) > p.leading {
+		return engine.Errorf(engine.ErrRequest, "there are %d values to start at, and only the first %d terms of the order can take one; its keys are %s", len(seek.Start), p.leading, p.OrderText())
+	}
+	for _, key := range p.keys[:len(seek.Start)] {
+		if key.Codec.Positional {
+			return engine.Errorf(engine.ErrRequest, "%s sorts by the positions of its members, so a page cannot start at a value of it; filter on it instead", key.Label)
+		}
+	}
+	return nil
+}
+
+// startValues stands in for the user's values, of which only NULL shapes the SQL.
+func (r *run) startValues() []Value {
+	values := r.fromValues[:len(r.seek.Start)]
+	for i, given := range r.seek.Start {
+		if values[i].Kind = Other; isNull(given) {
+			values[i].Kind = Null
+		}
+	}
+	return values
+}
+
+func isNull(value any) bool {
+	if v := reflect.ValueOf(value); !v.IsValid() || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Slice) && v.IsNil() {
+		return true
+	}
+	valuer, ok := value.(driver.Valuer)
+	if !ok {
+		return false
+	}
+	plain, err := valuer.Value()
+	return plain == nil && err == nil
+}
+
+func (r *run) strategy() engine.Strategy {
+	switch {
+	case r.defers:
+		return engine.DeferredJoin
+	case r.skips:
+		return engine.Offset
+	}
+	return engine.Keyset
+}
+
+// scanTies adds the rows that follow a full page and equal its last in the
+// user's keys. It reports whether a row follows those.
+func (r *run) scanTies() (ahead bool, err error) {
+	if r.order.added == 0 {
+		return true, nil
+	}
+	last, limit := slices.Clone(r.lastAdded), r.seek.MaxTies
+	r.untilOmits = r.order.added
+	ties := engine.Seek{
+		From: engine.Edge{Set: true, Key: last}, Until: engine.Edge{Set: true, Key: last, Inclusive: true},
+		Backward: r.seek.Backward, Limit: min(firstTies, limit),
+	}
+	sink, already := r.sink, r.progress.added
+	if err = r.scan(ties, sink, already); err == nil && r.ahead && ties.Limit < limit {
+		ties.Limit = limit
+		err = r.scan(ties, sink, already)
+	}
+	if err == nil && r.ahead {
+		err = engine.Errorf(engine.ErrLimit, "more than the limit of %d rows tie with the page's last; add a term to ORDER BY, or raise the limit (Limits.MaxTies, --max-ties)", limit)
+	}
+	return r.passedUntil, err
+}
+
+// firstTies is how many ties are looked for at first, since few is the rule.
+const firstTies = 20
+
+// identifiers returns the columns by which a deferred join can find a page's rows
+// without the filter, or nil if it cannot or would gain nothing.
+func (s *scope) identifiers(direct bool, a *access) []string {
+	if !direct || s.grouped() || s.distinct() || !s.filterStandsAlone() || !every(s.sources, func(src *source) bool { return src.table != nil && !src.table.View }) {
+		return nil
+	}
+	// An index that holds all that is selected leaves nothing to defer, and one
+	// that lacks the filter's columns does not spare the rows.
+	if a.index != nil && !a.partial {
+		held := func(column *attr) bool { return column.origin != nil && a.index.has(column.origin) }
+		selected := every(s.outputs, func(out output) bool { return !out.attr.opaque && every(out.attr.columns(), held) })
+		if selected || !every(s.expression(s.sel.Where, false).columns(), held) {
+			return nil
+		}
+	}
+	unfiltered := *s
+	unfiltered.facts = s.facts[:s.joinFacts]
+	for _, src := range s.sources {
+		for _, key := range src.keys {
+			if !src.outer && every(key, func(column *attr) bool { return column.origin.NotNull }) && unfiltered.unique(key) {
+				columns := make([]string, len(key))
+				for i, column := range key {
+					columns[i] = column.sql
+				}
+				return columns
+			}
+		}
+	}
+	return nil
+}
+
+// filterStandsAlone reports that the filter does not lean on the select list.
+func (s *scope) filterStandsAlone() bool {
+	for start, end := range s.sel.Where.References() {
+		if name := s.sel.Where[start:end]; s.column(name, s.visible) == nil && s.alias(name) != nil {
+			return false
+		}
+	}
+	return len(s.sel.Having) == 0
+}
+
+// deferred moves the filter, the seek and the skip of page into a subquery that
+// selects only keys. What is left has no limit, which keeps the planner from
+// walking the order's index again.
+func (p *plan) deferred(page *Draft) *Draft {
+	var items, found []string
+	for i, column := range p.identifiers {
+		found = append(found, "riffle_id_"+strconv.Itoa(i+1))
+		items = append(items, column+" AS "+found[i])
+	}
+	keys, keysBlock := *page, *page.Block
+	keys.Block, keys.Nested, keys.Bounded, keys.Version, keys.Terms = &keysBlock, true, true, "", slices.Clone(page.Terms)
+	for i := range keys.Terms {
+		key := *keys.Terms[i].Key
+		key.sortColumn, key.unselected = len(items), false
+		keys.Terms[i].Key, items = &key, append(items, key.Sort()+" AS "+KeyAlias(i))
+	}
+	keysBlock.Lead, keysBlock.With, keysBlock.WithInlined, keysBlock.items = "", "", "", strings.Join(items, ", ")
+
+	rowsBlock := *page.Block
+	rowsBlock.Hints = " "
+	rowsBlock.where = "(" + strings.Join(p.identifiers, ", ") + ") IN (SELECT " + strings.Join(found, ", ") + " FROM (" + p.dialect.Spell(&keys) + ") AS riffle_keys)"
+	rows := p.plainDraft(&rowsBlock, 0)
+	rows.Terms, rows.Width = page.Terms, page.Width
+	return rows
+}

@@ -1,0 +1,82 @@
+package riffle
+
+import "github.com/riffle-db/riffle/internal/engine"
+
+// Request names a page. The zero Request is the first page.
+//
+// With both After and Before, the page holds the first rows that lie strictly
+// between the two cursors, or with Last the final ones.
+type Request struct {
+	// Size is the most rows to return. Zero means [Limits.PageSize].
+	Size int
+	// After asks for the rows that follow this cursor.
+	After string
+	// Before asks for the rows that precede this cursor.
+	Before string
+	// Last asks for the final Size rows.
+	Last bool
+	// Number asks for the page with this number, counting from 1: the rows that
+	// OFFSET would give under the full order. It excludes the fields above but Size.
+	Number int
+	// StartAt asks for the rows from these values of the first terms of ORDER BY
+	// on, or with Last up to them. No row need have the values. It excludes After,
+	// Before and Number.
+	StartAt []any
+	// SkipPages jumps over this many pages first, in the direction of travel. It
+	// excludes Number and a range between two cursors.
+	SkipPages int
+	// WithTies adds the rows that ORDER BY ranks equal with the page's last, or
+	// going backward its first. It excludes a range between two cursors.
+	WithTies bool
+	// Total asks for the number of rows in the whole result.
+	Total TotalMode
+	// Scope binds cursors to a caller, such as a user id: they are accepted
+	// only by a request with the same Scope.
+	Scope string
+}
+
+// seek checks the request, and turns it into a seek that lacks only its edges.
+func (req *Request) seek(limits *Limits) (engine.Seek, error) {
+	size, err := limits.pageSize(req.Size)
+	if err != nil {
+		return engine.Seek{}, err
+	}
+	if problem := req.problem(); problem != "" {
+		return engine.Seek{}, engine.Errorf(ErrRequest, "%s", problem)
+	}
+	pages := max(req.Number-1, req.SkipPages)
+	if pages > limits.MaxSkip/size {
+		return engine.Seek{}, engine.Errorf(ErrLimit,
+			"jumping over %d pages of %d rows passes the limit of %d skipped rows; follow cursors, start at a key value, or raise the limit (Limits.MaxSkip, --max-offset)",
+			pages, size, limits.MaxSkip)
+	}
+	seek := engine.Seek{Limit: size, Skip: pages * size, Backward: req.Last || req.Before != "" && req.After == "", WantBehind: true}
+	if len(req.StartAt) > 0 {
+		seek.Start = req.StartAt
+	}
+	if req.WithTies {
+		seek.MaxTies = limits.MaxTies
+	}
+	return seek, nil
+}
+
+// problem says what makes no sense in the request, if anything.
+func (req *Request) problem() string {
+	hasCursor := req.After != "" || req.Before != ""
+	isRange := req.After != "" && (req.Before != "" || req.Last)
+	switch {
+	case req.Number < 0:
+		return "the page number is negative; pages count from 1"
+	case req.SkipPages < 0:
+		return "the number of pages to skip is negative; use Before to go back"
+	case req.Number > 0 && (hasCursor || req.Last || len(req.StartAt) > 0 || req.SkipPages > 0):
+		return "a page number excludes After, Before, Last, StartAt and SkipPages"
+	case len(req.StartAt) > 0 && hasCursor:
+		return "StartAt excludes After and Before"
+	case isRange && (req.SkipPages > 0 || req.WithTies):
+		return "a range excludes SkipPages and WithTies"
+	case req.Total != "" && req.Total != Exact && req.Total != Capped && req.Total != Estimated:
+		return "the total must be exact, capped or estimate"
+	}
+	return ""
+}

@@ -1,0 +1,278 @@
+package riffletest
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/riffle-db/riffle"
+)
+
+// conformJumps checks numbered pages, jumps and totals against rows, which are in
+// the query's full order.
+func (w *walker) conformJumps(rows []string, size int) error {
+	count := len(rows)
+	pages := (count + size - 1) / size
+	type jump struct {
+		riffle.Request
+		from, to int
+	}
+	jumps := []jump{
+		{riffle.Request{Number: 1, Total: riffle.Exact}, 0, size},
+		{riffle.Request{Number: 2, Total: riffle.Capped}, size, 2 * size},
+		{riffle.Request{Number: max(pages, 1), Total: riffle.Exact}, (pages - 1) * size, count},
+		{riffle.Request{Number: pages + 2, Total: riffle.Exact}, count + size, count + size},
+		{riffle.Request{Last: true, SkipPages: 1}, count - 2*size, count - size},
+		{riffle.Request{Last: true, SkipPages: pages + 1}, -size, -size},
+	}
+	first, err := w.page(riffle.Request{Size: 1})
+	if err != nil {
+		return err
+	}
+	last, err := w.page(riffle.Request{Size: 1, Last: true})
+	if err != nil {
+		return err
+	}
+	if count > 1 {
+		jumps = append(jumps,
+			jump{riffle.Request{After: first.Next, SkipPages: 1}, 1 + size, 1 + 2*size},
+			jump{riffle.Request{Before: last.Prev, SkipPages: 1, Total: riffle.Exact}, count - 1 - 2*size, count - 1 - size})
+	}
+	for _, j := range jumps {
+		j.Size = size
+		if err := w.checkJump(j.Request, rows, j.from, j.to); err != nil {
+			return fmt.Errorf("the jump %+v: %w", j.Request, err)
+		}
+	}
+	return nil
+}
+
+// checkJump wants rows[from:to], as far as they exist, and cursors that lead on.
+func (w *walker) checkJump(req riffle.Request, rows []string, from, to int) error {
+	clamp := func(i int) int { return min(max(i, 0), len(rows)) }
+	from, to = clamp(from), clamp(to)
+	page, err := w.page(req)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(page.Rows, rows[from:to]) || page.HasPrev != (from > 0) || page.HasNext != (to < len(rows)) || page.Number != req.Number {
+		return fmt.Errorf("got %.60q with HasPrev %t and HasNext %t, want rows %d to %d of %d: %.60q", page.Rows, page.HasPrev, page.HasNext, from+1, to, len(rows), rows[from:to])
+	}
+	if want := (riffle.Total{Value: int64(len(rows)), Kind: riffle.KindExact}); (page.Total == nil) != (req.Total == "") || page.Total != nil && *page.Total != want {
+		return fmt.Errorf("got the total %+v of %d rows", page.Total, len(rows))
+	}
+	onward, want := riffle.Request{Size: 1, After: page.Next}, to
+	if !page.HasNext {
+		onward, want = riffle.Request{Size: 1, Before: page.Prev}, from-1
+	}
+	if want < 0 {
+		return nil
+	}
+	if page, err = w.page(onward); err == nil && !slices.Equal(page.Rows, rows[want:want+1]) {
+		return fmt.Errorf("its cursor led to %.60q, want %.60q", page.Rows, rows[want])
+	}
+	return err
+}
+
+const wideRows = 3000
+
+func wideTables() string {
+	return `CREATE TABLE {kinds} (id int NOT NULL PRIMARY KEY, name varchar(9) NOT NULL); INSERT INTO {kinds} VALUES (0,'a'), (1,'b'), (2,'c');
+		CREATE TABLE {t} (part int NOT NULL, id int NOT NULL, kind int NOT NULL, v int, body varchar(40) NOT NULL, PRIMARY KEY (part, id));
+		CREATE INDEX {ix} ON {t} (v, part, id); CREATE INDEX {ix2} ON {t} (kind, v DESC, part, id)` +
+		insert("{t}", wideRows, func(n int) string {
+			v := "NULL"
+			if n%5 > 1 {
+				v = fmt.Sprint(n * 37 % 101)
+			}
+			return fmt.Sprintf("%d, %d, %d, %s, 'row %d'", n%2, n/2, n%4, v, n)
+		}) + "{Analyze}"
+}
+
+func testJumps(f *fixture) {
+	f.isolated("deep", testDeepJumps)
+	f.isolated("start at a value", testStartAt)
+	f.isolated("with ties", testWithTies)
+	f.isolated("totals", testTotals)
+	f.isolated("a total and its page agree under writes", testTotalSnapshot)
+	f.isolated("bad requests", testBadJumps)
+}
+
+func testDeepJumps(f *fixture) {
+	f.exec(wideTables())
+	const body = "SELECT body FROM {t} "
+	for _, c := range []struct {
+		query, oracle string
+		strategy      riffle.Strategy
+	}{
+		{query: body + "ORDER BY v, part, id", strategy: riffle.DeferredJoin},
+		{query: body + "ORDER BY kind, v DESC, part, id", strategy: riffle.DeferredJoin},
+		{query: body + "WHERE id > 7 ORDER BY lower(body) DESC, part, id", strategy: riffle.DeferredJoin},
+		{query: body + "ORDER BY v NULLS FIRST, part, id", oracle: body + "ORDER BY v IS NOT NULL, v, part, id", strategy: riffle.DeferredJoin},
+		{query: body + "ORDER BY v NULLS LAST, part, id", oracle: body + "ORDER BY v IS NULL, v, part, id", strategy: riffle.DeferredJoin},
+		{query: "SELECT t.*, k.name FROM {t} t JOIN {kinds} k ON k.id = t.kind ORDER BY k.name DESC, t.part, t.id", strategy: riffle.DeferredJoin},
+		{query: "WITH c AS (SELECT id FROM {kinds}) " + body + "WHERE kind IN (SELECT id FROM c) ORDER BY body, part, id", strategy: riffle.DeferredJoin},
+		{query: "SELECT id, v FROM {t} ORDER BY v, part, id", strategy: riffle.Offset},
+		{query: body + "WHERE body <> 'row 9' ORDER BY v, part, id", strategy: riffle.Offset},
+		{query: "SELECT t.body, k.name FROM {t} t, {kinds} k WHERE k.id = t.kind ORDER BY t.v, t.part, t.id", strategy: riffle.Offset},
+		{query: "SELECT t.body, k.id FROM {t} t JOIN {kinds} k ON k.id > t.kind ORDER BY t.part, t.id, k.id", strategy: riffle.Offset},
+		{query: "SELECT DISTINCT id, kind FROM {t} ORDER BY kind, id DESC", strategy: riffle.Offset},
+	} {
+		want, err := f.oracle(f.pool.Handle, Case{Query: c.query, Oracle: c.oracle})
+		f.must(err)
+		q := f.prepare(c.query)
+		if err := f.walker(q).conformJumps(want.rows, 1000); err != nil {
+			f.Errorf("%s: %v", c.query, err)
+		}
+		for number, strategy := range map[int]riffle.Strategy{1: riffle.Keyset, 2: riffle.Offset, 70: c.strategy} {
+			page := f.page(q, riffle.Request{Number: number})
+			f.wantEqual(c.query, page.Rows, want.rows[20*(number-1):20*number])
+			if page.Strategy != strategy {
+				f.Errorf("%s: page %d came by %s, want %s", c.query, number, page.Strategy, strategy)
+			}
+		}
+	}
+}
+
+const scores = `CREATE TABLE {t} (id int NOT NULL PRIMARY KEY, v int, w int NOT NULL); CREATE INDEX {ix} ON {t} (v, id);
+	INSERT INTO {t} VALUES (1,10,1), (2,20,2), (3,20,1), (4,20,1), (5,30,1), (6,NULL,1), (7,NULL,2)`
+
+func testStartAt(f *fixture) {
+	f.exec(scores)
+	for order, requests := range map[string]map[*riffle.Request][2]int{
+		"v NULLS LAST, id": {
+			{StartAt: []any{20}}:                {1, 3},
+			{StartAt: []any{25}}:                {4, 6},
+			{StartAt: []any{0}}:                 {0, 2},
+			{StartAt: []any{20, 4}}:             {3, 5},
+			{StartAt: []any{nil, 7}}:            {6, 7},
+			{StartAt: []any{(*int)(nil), 8}}:    {7, 7},
+			{StartAt: []any{20}, SkipPages: 1}:  {3, 5},
+			{StartAt: []any{20}, Last: true}:    {2, 4},
+			{StartAt: []any{9, 99}, Last: true}: {0, 0},
+		},
+		"v DESC NULLS FIRST, w, id": {
+			{StartAt: []any{nil}}:   {0, 2},
+			{StartAt: []any{20, 2}}: {5, 7},
+			{StartAt: []any{5}}:     {7, 7},
+		},
+	} {
+		q := f.prepare("SELECT id FROM {t} ORDER BY " + order)
+		rows := collect(f, q.All(f.Context()))
+		for req, want := range requests {
+			req.Size = 2
+			if err := f.walker(q).checkJump(*req, rows, want[0], want[1]); err != nil {
+				f.Errorf("%s, %+v: %v", order, *req, err)
+			}
+		}
+	}
+}
+
+func testWithTies(f *fixture) {
+	f.exec(scores)
+	for order, want := range map[string]string{
+		"v NULLS LAST":     "[1,2,3,4] [5,6,7]",
+		"v NULLS FIRST":    "[6,7] [1,2,3,4] [5]",
+		"v NULLS LAST, id": "[1,2] [3,4] [5,6] [7]",
+		"w":                "[1,3,4,5,6] [2,7]",
+	} {
+		q := f.prepare("SELECT id FROM {t} ORDER BY " + order)
+		var pages [][]string
+		for _, page := range collect(f, q.Pages(f.Context(), riffle.Request{Size: 2, WithTies: true})) {
+			pages = append(pages, page.Rows)
+		}
+		if got := picture(pages); got != want {
+			f.Errorf("ORDER BY %s: got %s, want %s", order, got, want)
+		}
+	}
+	const byScore = "SELECT id FROM {t} ORDER BY v NULLS FIRST"
+	f.wantPage(f.page(f.prepare(byScore), riffle.Request{Size: 2, Last: true, WithTies: true}), "<[2,3,4,5]")
+	f.wantPage(f.page(f.prepare(byScore), riffle.Request{Size: 2, Number: 2, WithTies: true}), "<[1,2,3,4]>")
+
+	f.rename()
+	f.exec(numbered(51))
+	const tied = "SELECT id FROM {t} ORDER BY id * 0"
+	all := f.page(f.prepare(tied, riffle.WithLimits(riffle.Limits{MaxTies: 50})), riffle.Request{Size: 1, WithTies: true})
+	if f.wantEqual("50 ties", all.Rows, f.unpaged(byID).rows); all.HasNext {
+		f.Error("a page that holds every row has a next")
+	}
+	_, err := f.prepare(tied, riffle.WithLimits(riffle.Limits{MaxTies: 49})).Page(f.Context(), riffle.Request{Size: 1, WithTies: true})
+	f.wantError("more ties than the limit", err, riffle.ErrLimit)
+}
+
+func testTotals(f *fixture) {
+	f.exec(wideTables())
+	total := func(query string, limit int, mode riffle.TotalMode) riffle.Total {
+		return *f.page(f.prepare(query, riffle.WithLimits(riffle.Limits{TotalCap: limit})), riffle.Request{Total: mode}, 1).Total
+	}
+	const half, groups = "SELECT body FROM {t} WHERE part = $1 ORDER BY v", "SELECT id FROM {t} WHERE part <= $1 GROUP BY id"
+	for i, outcome := range [][2]riffle.Total{
+		{total(half, 100, riffle.Exact), {Value: 1500, Kind: riffle.KindExact}},
+		{total(half, 1500, riffle.Capped), {Value: 1500, Kind: riffle.KindExact}},
+		{total(half, 1499, riffle.Capped), {Value: 1499, Kind: riffle.KindAtLeast}},
+		{total(groups, 1501, riffle.Capped), {Value: 1501, Kind: riffle.KindExact}},
+		{total(groups, 100, riffle.Capped), {Value: 100, Kind: riffle.KindAtLeast}},
+	} {
+		if outcome[0] != outcome[1] {
+			f.Errorf("total %d: got %+v, want %+v", i+1, outcome[0], outcome[1])
+		}
+	}
+	got := total(half, 100, riffle.Estimated)
+	plausible := got.Kind == riffle.KindEstimate && got.Value > 1500/3 && got.Value < 1500*3
+	if f.target.has(Estimates) != plausible || !plausible && got != (riffle.Total{Value: 100, Kind: riffle.KindAtLeast}) {
+		f.Errorf("got %+v as the estimate of 1500 rows", got)
+	}
+}
+
+// The ids are always 1 to n, so the highest tells the total of its own snapshot.
+func testTotalSnapshot(f *fixture) {
+	f.exec(numbered(3))
+	q := f.prepare("SELECT id FROM {t} ORDER BY id DESC")
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	written := make(chan struct{})
+	writer.Go(func() {
+		defer close(written)
+		for id := 4; id < 150; id++ {
+			if err := f.execOn(f.pool.Handle, fmt.Sprintf("INSERT INTO {t} VALUES (%d)", id)); err != nil {
+				f.Error(err)
+			}
+		}
+	})
+	for writing := true; writing; {
+		select {
+		case <-written:
+			writing = false
+		default:
+		}
+		if page := f.page(q, riffle.Request{Size: 1, Total: riffle.Exact}); page.Rows[0] != fmt.Sprint(page.Total.Value) {
+			f.Fatalf("the highest id is %s and the total is %d", page.Rows[0], page.Total.Value)
+		}
+	}
+}
+
+func testBadJumps(f *fixture) {
+	f.exec(numbered(9))
+	q := f.prepare(byID, riffle.WithLimits(riffle.Limits{MaxSkip: 6}))
+	cursor := f.page(q, riffle.Request{Size: 1}).Next
+	f.wantPage(f.page(q, riffle.Request{Size: 3, Number: 3}), "<[7,8,9]")
+	for req, kind := range map[*riffle.Request]error{
+		{Number: -1}:                                  riffle.ErrRequest,
+		{SkipPages: -1}:                               riffle.ErrRequest,
+		{Number: 2, After: cursor}:                    riffle.ErrRequest,
+		{Number: 1, Last: true}:                       riffle.ErrRequest,
+		{StartAt: []any{1}, Before: cursor}:           riffle.ErrRequest,
+		{StartAt: []any{1, 2}}:                        riffle.ErrRequest,
+		{After: cursor, Before: cursor, SkipPages: 1}: riffle.ErrRequest,
+		{Total: "all"}:                                riffle.ErrRequest,
+		{Size: 7, Number: 2}:                          riffle.ErrLimit,
+		{Size: 1000, Number: math.MaxInt}:             riffle.ErrLimit,
+		{After: cursor, SkipPages: math.MaxInt}:       riffle.ErrLimit,
+	} {
+		_, err := q.Page(f.Context(), *req)
+		f.wantError(fmt.Sprintf("%+v", *req), err, kind)
+	}
+	_, err := f.prepare("SELECT id FROM {t}").Page(f.Context(), riffle.Request{WithTies: true})
+	f.wantError("ties without an order", err, riffle.ErrRequest)
+}
