@@ -6,6 +6,16 @@ import (
 )
 
 var shapeCases = []riffletest.Case{
+	{Name: "column named as a type", Query: "SELECT id FROM {t} ORDER BY CONVERT(at, date) DESC, id",
+		Setup: "CREATE TABLE {t} (id int PRIMARY KEY, at datetime, date int); INSERT INTO {t} VALUES (1,'2025-01-01',1), (2,'2025-01-02',0)"},
+	{Name: "rounded by a UNION", UniqueBy: []string{"id"}, Setup: table("double(10,2)", "(1,1.15), (2,1.15), (3,3.33), (4,1.15), (5,3.33), (6,0.11)"),
+		Query: "SELECT id, v * 1.1 AS k FROM {t} WHERE id < 3 UNION SELECT id, v * 1.1 FROM {t} WHERE id >= 3 ORDER BY k DESC, id"},
+	{Name: "text key compared with a number", Query: "SELECT k FROM {t} WHERE k = $1 ORDER BY v", Args: []any{1},
+		Oracle: "SELECT k FROM {t} ORDER BY v",
+		Setup:  "CREATE TABLE {t} (k varchar(9) PRIMARY KEY, v int NOT NULL); INSERT INTO {t} VALUES ('1',3), ('01',1), ('1.0',2)"},
+	{Name: "star of JSON_TABLE", UniqueBy: []string{"b.id"},
+		Query: "SELECT j.* FROM books b, JSON_TABLE(JSON_ARRAY(99 - b.id), '$[*]' COLUMNS (id int PATH '$')) j ORDER BY b.id"},
+	{Name: "signed ordinal", Query: "SELECT id, price FROM books ORDER BY +2, id", Refused: riffle.ErrStatement},
 	{Name: "ROLLUP", Query: "SELECT genre, price, count(*) AS n FROM books GROUP BY genre, price WITH ROLLUP ORDER BY genre DESC, price",
 		Oracle: "SELECT * FROM (SELECT genre, price, count(*) AS n FROM books GROUP BY genre, price WITH ROLLUP) r ORDER BY genre DESC, price"},
 	{Name: "ROLLUP without an order", Query: "SELECT genre, count(*) AS n FROM books GROUP BY genre WITH ROLLUP", TiedOn: "hidden_none",
@@ -51,6 +61,7 @@ const (
 var documents = table("json", `(1,'{"n": 10}'), (2,'{"n": 9}'), (3,'{}'), (4,'{"n": 9}'), (5,'{"n": "x"}')`)
 
 var mysqlCases = []riffletest.Case{
+	{Name: "parameter of a window function", Query: "SELECT id, ntile($1) OVER (ORDER BY id) AS n FROM books ORDER BY n DESC, id", Args: []any{3}},
 	{Name: "alias of an aggregate in an expression", Query: "SELECT genre, sum(price) AS total FROM books GROUP BY genre HAVING total > 8 ORDER BY -total, genre"},
 	{Name: "ROLLUP over a nullable column", Query: nullableRollup + " ORDER BY rating", TiedOn: "rating"},
 	{Name: "JSON member", Setup: documents, Query: byMember},
@@ -61,6 +72,8 @@ var mysqlCases = []riffletest.Case{
 }
 
 var mariadbCases = []riffletest.Case{
+	{Name: "INET6 through a UNION", Setup: table("inet6", "(1,'::9'), (2,'::10'), (3,'::a'), (4,'::10'), (5,'1::')"),
+		Query: "SELECT id, v FROM {t} WHERE id < 3 UNION SELECT id, v FROM {t} WHERE id >= 3 ORDER BY v DESC, id"},
 	{Name: "ROLLUP over a nullable column", Query: nullableRollup, Refused: riffle.ErrNotUnique},
 	// MariaDB sorts a member with its quotes and compares it without them.
 	{Name: "JSON member", Setup: documents, Query: byMember},

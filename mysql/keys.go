@@ -88,7 +88,7 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 	if d.mariaDB && kind == "text" && key.Origin == nil {
 		// MariaDB unquotes the result of JSON_EXTRACT to compare it, but not to sort it.
 		codec.Compare = func(op sqlengine.Op, param string, _ int) string {
-			return "CONCAT(" + key.SQL + ") " + string(op) + " " + param
+			return "COALESCE(" + key.SQL + ") " + string(op) + " " + param
 		}
 	}
 	return codec, nil

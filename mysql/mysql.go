@@ -50,6 +50,7 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		},
 		AllRows:              " LIMIT 18446744073709551615",
 		AliasesInExpressions: true,
+		CountsRefuseNull:     true,
 		HasGrouping:          !d.mariaDB,
 		NoReverseMixedRanges: !d.mariaDB,
 		NoPartialSort:        true,
@@ -107,3 +108,5 @@ func (d *dialect) Traits() *sqlengine.Traits { return &d.traits }
 func (*dialect) IsBinary(typeName string) bool {
 	return strings.HasSuffix(typeName, "BLOB") || strings.HasSuffix(typeName, "BINARY") || slices.Contains([]string{"BIT", "GEOMETRY", "VECTOR"}, typeName)
 }
+
+func (*dialect) FixParams(sqlengine.Session, *sqltext.Statement) error { return nil }

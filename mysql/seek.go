@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/riffle-db/riffle/internal/sqlengine"
@@ -37,6 +38,15 @@ func (d *dialect) settings(draft *sqlengine.Draft) (prefix, hints string) {
 		// A sort needs room for 15 of its largest records.
 		length := draft.Width * sortBytesPerByte
 		variables = []string{fmt.Sprint("max_sort_length=", length), fmt.Sprint("sort_buffer_size=", d.sortBuffer+16*length*len(draft.Terms))}
+	}
+	if slices.ContainsFunc(draft.Terms, func(term sqlengine.Term) bool { return term.Mixed }) {
+		// Pushed into an arm of a UNION, the seek would see a value before its
+		// conversion to the common type.
+		pushdown := "derived_condition_pushdown"
+		if d.mariaDB {
+			pushdown = "condition_pushdown_for_derived"
+		}
+		variables = append(variables, "optimizer_switch='"+pushdown+"=off'")
 	}
 	if d.mariaDB {
 		return "SET STATEMENT " + strings.Join(append(variables, "max_statement_time="+timeLimit+"e-3"), ", ") + " FOR ", draft.Hints

@@ -7,6 +7,20 @@ import (
 
 // In these templates $1 stands for itself, so it may repeat and come out of order.
 var shapeCases = []riffletest.Case{
+	{Name: "parameter typed by WHERE", Query: "SELECT id FROM books WHERE price::numeric > $1 ORDER BY rating - $1, id", Args: []any{7.5},
+		Oracle:  "SELECT id FROM books WHERE price > 7.5 ORDER BY rating, id",
+		MayFail: []error{riffle.ErrArguments}}, // the simple protocol sends a literal, which the server refuses here
+	{Name: "optional search term", Args: []any{"b"},
+		Query: "SELECT id FROM books WHERE ($1::text IS NULL OR title > $1) ORDER BY CASE WHEN $1 IS NULL THEN 0 ELSE length(title) END, id"},
+	{Name: "star of a function whose columns share a table's names", UniqueBy: []string{"k.id"},
+		Query: "SELECT k.* FROM books b, jsonb_to_record(jsonb_build_object('id', 99 - b.id, 'price', b.rating)) AS k(id int, price int) ORDER BY price, b.id"},
+	{Name: "star of a function without a column list", UniqueBy: []string{"k.id"},
+		Query: "SELECT k.* FROM books b, jsonb_populate_record(NULL::books, jsonb_build_object('id', 99 - b.id)) AS k ORDER BY b.price, id"},
+	{Name: "star of an expression", Query: "SELECT (jsonb_populate_record(NULL::stock, jsonb_build_object('id', price))).* FROM books ORDER BY 1 DESC, books.id"},
+	{Name: "function that returns one row", Query: "SELECT id FROM books, to_tsquery('simple', 'ash') AS q ORDER BY ts_rank(to_tsvector('simple', title), q), id"},
+	{Name: "ordinality", Query: "SELECT b.id FROM unnest('{4,2,4,9}'::int[]) WITH ORDINALITY AS x(id, n) JOIN books b ON b.id = x.id ORDER BY x.n"},
+	{Name: "lateral row by FETCH FIRST", Query: `SELECT a.id, b.title FROM authors a
+		LEFT JOIN LATERAL (SELECT title FROM books WHERE author_id = a.id ORDER BY id FETCH FIRST ROW ONLY) b ON true ORDER BY b.title, a.id`},
 	{Name: "DISTINCT ON", Query: "SELECT DISTINCT ON (genre) genre, id FROM books ORDER BY genre, price DESC, id"},
 	{Name: "DISTINCT ON a nullable key", Query: "SELECT DISTINCT ON (rating, genre) id FROM books ORDER BY rating DESC, genre, id DESC"},
 	{Name: "DISTINCT ON an expression", Query: "SELECT DISTINCT ON (price % 5) title FROM books ORDER BY price % 5 DESC, id"},

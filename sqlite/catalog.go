@@ -16,13 +16,11 @@ type tableReader struct {
 	*sqlengine.Table
 	schema, name string
 	withoutRowID bool
-	// collations holds each column's, in upper case.
-	collations map[*sqlengine.Column]string
-	primaryKey []*sqlengine.Column
+	primaryKey   []*sqlengine.Column
 }
 
 func (dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
-	r := tableReader{Session: s, Table: new(sqlengine.Table), collations: map[*sqlengine.Column]string{}}
+	r := tableReader{Session: s, Table: new(sqlengine.Table)}
 	var schema any
 	if len(from.Table) > 1 {
 		schema = from.Table[0].Unquoted()
@@ -52,12 +50,17 @@ func (r *tableReader) readColumns(virtual bool) error {
 	}
 	declared := declaredCollations(definition.String)
 	var column sqlengine.Column
+	if r.View {
+		if column.Mixed, err = r.viewIsCompound(); err != nil {
+			return err
+		}
+	}
 	var inKey, hidden int
 	return r.Each(`SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?1, ?2) ORDER BY cid`,
 		[]any{r.name, r.schema}, []any{&column.Name, &column.Type, &column.NotNull, &inKey, &hidden}, func() {
 			added := column
-			r.collations[&added] = cmp.Or(declared[strings.ToLower(added.Name)], "BINARY")
-			added.Table, added.Hidden, added.Domain = r.Table, hidden == 1, affinity(added.Type)+" "+r.collations[&added]
+			added.Collation = cmp.Or(declared[strings.ToLower(added.Name)], "BINARY")
+			added.Table, added.Hidden, added.Domain = r.Table, hidden == 1, affinity(added.Type)+" "+added.Collation
 			if r.View || virtual {
 				// Neither their types nor their collations can be known.
 				added.NotNull, added.Loose, added.Domain = false, true, r.Qualified+added.Name
@@ -66,6 +69,18 @@ func (r *tableReader) readColumns(virtual bool) error {
 				r.primaryKey = append(r.primaryKey, &added)
 			}
 		})
+}
+
+// viewIsCompound reports whether the view, or one that it may use, may put values
+// of different columns into one.
+func (r *tableReader) viewIsCompound() (compound bool, err error) {
+	views := "(SELECT name, sql FROM " + traits.Quote(r.schema) + ".sqlite_master WHERE type = 'view' UNION SELECT name, sql FROM main.sqlite_master WHERE type = 'view')"
+	err = r.Each(`
+		WITH RECURSIVE used(sql) AS (
+			SELECT sql FROM `+views+` WHERE name = ?1
+			UNION SELECT v.sql FROM used, `+views+` AS v WHERE instr(lower(used.sql), lower(v.name)))
+		SELECT EXISTS (SELECT 1 FROM used WHERE sql LIKE '%union%' OR sql LIKE '%values%')`, []any{r.name}, []any{&compound}, nil)
+	return compound, err
 }
 
 // declaredCollations reads CREATE TABLE, since no pragma gives a column's collation.
@@ -122,7 +137,7 @@ func (r *tableReader) readIndexes() error {
 				return // the rest of the row, or the rowid
 			}
 			part := sqlengine.IndexPart{Desc: desc, NullsFirst: !desc}
-			if position >= 0 && strings.EqualFold(collation, r.collations[r.Columns[position]]) {
+			if position >= 0 && strings.EqualFold(collation, r.Columns[position].Collation) {
 				part.Column = r.Columns[position]
 			}
 			if index.Parts = append(index.Parts, part); unique && !partial && inKey {

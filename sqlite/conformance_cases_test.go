@@ -37,6 +37,17 @@ const (
 )
 
 var shapeCases = []riffletest.Case{
+	{Name: "view over columns of two affinities", Query: "SELECT id FROM {outer} ORDER BY k, id", UniqueBy: []string{"id"},
+		Setup: `CREATE TABLE {t} (id INTEGER PRIMARY KEY, n INT); INSERT INTO {t} VALUES (1,9), (2,10), (3,9), (4,100);
+			CREATE VIEW {inner} AS SELECT id, n AS k FROM {t} UNION ALL SELECT id + 100, CAST(n AS TEXT) FROM {t};
+			CREATE VIEW {outer} AS SELECT * FROM {inner}`},
+	{Name: "collation of a later arm", Query: "SELECT id, v || '' FROM {t} UNION SELECT id + 100, v FROM {t} ORDER BY 2, 1",
+		Setup: "CREATE TABLE {t} (id INTEGER PRIMARY KEY, v TEXT COLLATE NOCASE); INSERT INTO {t} VALUES (1,'b'), (2,'C'), (3,'a'), (4,'B')"},
+	{Name: "comma before a right join", Query: "SELECT a.id, s.id FROM authors a, books b RIGHT JOIN stock s ON s.id = b.id ORDER BY a.id, s.id"},
+	{Name: "full-text rank", OnlyIf: "SELECT sqlite_compileoption_used('ENABLE_FTS5')",
+		Query: "SELECT t.id FROM {t} t JOIN {ft} ON {ft}.rowid = t.id WHERE {ft} MATCH 'a' ORDER BY rank, t.id",
+		Setup: `CREATE TABLE {t} (id INTEGER PRIMARY KEY); INSERT INTO {t} VALUES (1), (2), (3), (4);
+			CREATE VIRTUAL TABLE {ft} USING fts5(body); INSERT INTO {ft} VALUES ('a b c'), ('a'), ('a b c'), ('b')`},
 	{Name: "numeric expression of mixed values", Setup: mixedRows, Query: "SELECT id FROM {t} ORDER BY v * 2, id"},
 	{Name: "cast of mixed values", Setup: mixedRows, Query: "SELECT id FROM {t} ORDER BY CAST(v AS TEXT) DESC, id"},
 	{Name: "time order of mixed spellings", Setup: mixedRows, Query: "SELECT id FROM {t} ORDER BY unixepoch(v, 'subsec'), id"},

@@ -35,6 +35,7 @@ var traits = sqlengine.Traits{
 	AliasesInExpressions: true,
 	CollatedAliases:      true,
 	UsingKeepsPlace:      true,
+	CommaJoinsInTurn:     true,
 	AlwaysRecursive:      true,
 }
 
@@ -72,3 +73,5 @@ func (dialect) IsBinary(string) bool { return true }
 func (dialect) Estimate(sqlengine.Session, string, []any, bool) (int64, bool, error) {
 	return 0, false, nil
 }
+
+func (dialect) FixParams(sqlengine.Session, *sqltext.Statement) error { return nil }

@@ -116,6 +116,9 @@ func (*dialect) Effects(s sqlengine.Session, calls []sqltext.Call) (func(sqltext
 						effects[name] |= effect
 					}
 				}
+				if !has[2] {
+					effects[name] |= sqlengine.OneRow
+				}
 			})
 	}
 	return func(call sqltext.Call) sqlengine.Effect {

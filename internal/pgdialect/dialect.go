@@ -31,8 +31,9 @@ func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 			NameQuotes: `"`, PrefixedStrings: true, NestedComments: true, ReturnEndsComment: true, FoldsToLower: true,
 			Numbered: "$", Named: ":@",
 		},
-		NullsLargest: true,
-		HasGrouping:  true,
+		NullsLargest:           true,
+		KeepsNamesInSubqueries: true,
+		HasGrouping:            true,
 	}}
 	err := s.Each("SELECT current_setting('server_version_num')::int, current_setting('standard_conforming_strings') = 'off'",
 		nil, []any{&d.version, &d.traits.Backslashes}, nil)

@@ -39,6 +39,8 @@ type Block struct {
 	width  int
 	names  []string
 	direct bool
+	// distinct marks a SELECT DISTINCT with nothing after its WHERE.
+	distinct bool
 }
 
 // seekFitsInside reports whether a condition on the keys can join the user's
@@ -49,7 +51,7 @@ func (s *scope) seekFitsInside(keys []*attr) bool {
 	}
 	group := s.closure(s.groupBy)
 	return (!s.grouped() || len(s.groupBy) > 0) && every(keys, func(a *attr) bool {
-		return (!s.distinct() || s.position(a) >= 0) && (!s.grouped() || a.source != nil && group.has(a))
+		return a.sql != "" && (!s.distinct() || s.position(a) >= 0) && (!s.grouped() || a.source != nil && group.has(a))
 	})
 }
 
@@ -97,6 +99,7 @@ func (s *scope) inlinedWith(stmt *sqltext.Statement) string {
 func (s *scope) inside(stmt *sqltext.Statement, keys []*Key, names []string) *Block {
 	b := s.newBlock(stmt, "", len(names))
 	b.setSelect(s.sel)
+	b.distinct = s.distinct() && b.rest == "" && s.sel.Head[0].Is("DISTINCT")
 	if b.direct = true; s.hasStar && plainNames(names) {
 		b.names = names
 	}
@@ -228,13 +231,16 @@ func (b *Block) selectWith(hints string, more []string, indexHint string, condit
 	return text
 }
 
-// probe selects no rows, with the keys as its last columns.
+// probe selects no rows, with the keys as its last columns. It uses them wherever
+// a page will, so that the engine can object now. The false condition keeps a
+// planner from preparing, or even compiling, work that will never be done.
 func (b *Block) probe(keys []*Key) string {
-	var columns, positions []string
+	var columns, positions, tests []string
 	for i, key := range keys {
 		columns, positions = append(columns, key.SQL+" AS "+KeyAlias(i)), append(positions, strconv.Itoa(b.width+i+1))
+		tests = append(tests, key.SQL+" IS NULL")
 	}
-	return b.With + b.selectWith(" ", columns, "", nil) + OrderBy(positions) + " LIMIT 0"
+	return b.With + b.selectWith(" ", columns, "", append(tests, never)) + OrderBy(positions) + " LIMIT 0"
 }
 
 // addColumn selects expr as well, and returns its position.

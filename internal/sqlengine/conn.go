@@ -130,10 +130,13 @@ func (s Session) Each(text string, args, dest []any, visit func()) error {
 	})
 }
 
+// Unrepeated returns a comment that no other statement has. A driver that has
+// cached a text would answer for the schema of that time.
+func Unrepeated() string { return " /* " + rand.Text() + " */" }
+
 // Describe returns the columns of a statement that yields no rows.
 func (s Session) Describe(text string, args []any) (names []string, types []ColumnType, err error) {
-	// A driver that has cached this text would answer for the schema of that time.
-	err = s.Query(text+" /* "+rand.Text()+" */", args, func(rows Rows) error {
+	err = s.Query(text+Unrepeated(), args, func(rows Rows) error {
 		if names, err = rows.Names(); err == nil {
 			types, err = rows.Types()
 			names, types = slices.Clone(names), slices.Clone(types)

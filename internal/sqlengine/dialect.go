@@ -16,6 +16,10 @@ type Engine interface {
 type Dialect interface {
 	Traits() *Traits
 
+	// FixParams may set the Cast of the statement's parameters, so that they keep
+	// their types wherever they are copied.
+	FixParams(s Session, stmt *sqltext.Statement) error
+
 	// Table reads the catalog. It returns nil if it has nothing on that name.
 	Table(s Session, from *sqltext.From) (*Table, error)
 
@@ -59,6 +63,13 @@ type Traits struct {
 	UsingKeepsPlace bool
 	// AlwaysRecursive lets the entries of any WITH clause see themselves and each other.
 	AlwaysRecursive bool
+	// CountsRefuseNull means that a window function refuses a NULL count even
+	// when no row is asked for.
+	CountsRefuseNull bool
+	// CommaJoinsInTurn gives a comma in FROM the same precedence as JOIN.
+	CommaJoinsInTurn bool
+	// KeepsNamesInSubqueries means that * gives a subquery's names unchanged.
+	KeepsNamesInSubqueries bool
 	// HasGrouping reports the GROUPING function.
 	HasGrouping bool
 	// NoReverseMixedRanges means that a range of an index with both ascending and
@@ -80,6 +91,8 @@ const (
 	Volatile Effect = 1 << iota
 	Aggregates
 	ReturnsSet
+	// OneRow is known of a function that returns no set, and matters in FROM.
+	OneRow
 	windowed
 )
 
@@ -112,6 +125,10 @@ type Column struct {
 	Hidden bool
 	// Loose means that different values can equal one constant of another type.
 	Loose bool
+	// Mixed is as in [Key].
+	Mixed bool
+	// Collation is set where a set operation's order takes it from any arm.
+	Collation string
 	// Unstable marks a row number that maintenance may change: the last resort
 	// for making an order unique.
 	Unstable bool

@@ -20,13 +20,31 @@ func (s *scope) addFrom(from *sqltext.From) []*attr {
 	} else if table := s.table(from); table != nil {
 		s.fillFromTable(src, table)
 	} else {
-		s.fillFromRelation(src, (&relation{open: true}).renamed(s.Traits, from.Columns))
+		s.fillFromRelation(src, s.opaqueRelation(from))
 	}
 	if from.Lateral {
 		src.given = before
 	}
 	s.open = s.open || src.open
 	return slices.DeleteFunc(slices.Clone(src.columns), func(column *attr) bool { return column.hidden })
+}
+
+// opaqueRelation is what little can be known of a function or an unreadable node.
+func (r *resolver) opaqueRelation(from *sqltext.From) *relation {
+	rel := (&relation{open: true}).renamed(r.Traits, from.Columns)
+	for call := range from.Function.Calls() {
+		switch {
+		case r.effectOf(call)&OneRow != 0:
+			rel.keys = [][]int{{}}
+		case from.Ordinality && from.Columns == nil:
+			rel.outputs, rel.keys = unknownOutputs(1), [][]int{{0}}
+			rel.outputs[0].name = "ordinality"
+		case from.Ordinality && call.Name == "unnest" && len(from.Columns) == len(call.Args.List())+1:
+			rel.keys = [][]int{{len(from.Columns) - 1}}
+		}
+		break // the others are in its arguments
+	}
+	return rel
 }
 
 func (r *resolver) table(from *sqltext.From) *Table {
@@ -63,7 +81,7 @@ func (s *scope) fillFromTable(src *source, table *Table) {
 		if i < len(src.from.Columns) {
 			name = s.Fold(src.from.Columns[i])
 		}
-		added := s.addColumn(src, name, attr{origin: column, hidden: column.Hidden, nullable: !column.NotNull, unindexed: !table.indexes(column)})
+		added := s.addColumn(src, name, attr{origin: column, hidden: column.Hidden, mixed: column.Mixed, nullable: !column.NotNull, unindexed: !table.indexes(column)})
 		s.present[added] = column.NotNull
 	}
 	for _, index := range table.Indexes {
@@ -125,6 +143,9 @@ func (s *scope) addJoin(join *sqltext.Join) []*attr {
 	var padded *padding
 	switch join.Kind {
 	case sqltext.Inner:
+		if join.Comma && s.CommaJoinsInTurn && right.sources[0].outer {
+			s.pad(left, nil)
+		}
 	case sqltext.Left:
 		padded = s.pad(right, left)
 	case sqltext.Right:

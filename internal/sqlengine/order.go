@@ -58,14 +58,16 @@ func (s *scope) resolveOrder(terms []sqltext.Term, uniqueBy []string, record *or
 		return nil, err
 	}
 	s.noteFixed()
-	constant := s.closure(nil)
-	o := new(order)
+	// Under loose equality the user's terms may still have rows to tell apart.
+	strict := *s
+	strict.facts = slices.DeleteFunc(slices.Clone(s.facts), func(f fact) bool { return f.from == nil && f.to.origin != nil && f.to.origin.Loose })
+	constant, o := strict.closure(nil), new(order)
 	for i, a := range attrs {
-		if record == nil && s.unique(o.attrs()) || record != nil && i == record.terms || len(o.keys) > maxKeys {
+		if record == nil && strict.unique(o.attrs()) || record != nil && i == record.terms || len(o.keys) > maxKeys {
 			break
 		}
 		o.terms++
-		pinned := a.constant || constant.known[a] && a.origin != nil && !a.origin.Loose && !s.subtotals()
+		pinned := a.constant || constant.known[a] && a.origin != nil && !s.subtotals()
 		if term := terms[i]; !pinned && !slices.Contains(o.attrs(), a) {
 			o.append(a, term.Desc, term.NullsFirst || !term.NullsLast && s.nullsFirst(term.Desc))
 		}
@@ -107,12 +109,14 @@ func (s *scope) termAttrs(terms []sqltext.Term) ([]*attr, error) {
 		switch {
 		case numbered && s.ordinal(bare) == nil:
 			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s is not the position of a selected column", bare)
+		case len(bare) == 2 && bare[0].IsOperator("+") && bare[1].Kind == sqltext.Number, len(bare) == 1 && bare[0].Is("TRUE", "FALSE"):
+			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s is a position on some servers and a constant on others; write a plain position or remove it", bare)
 		case len(bare) == 1 && bare[0].Kind == sqltext.Param:
 			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s: a parameter is a value and cannot name a column; write the column in the statement", bare)
 		case bare.IsRow():
 			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s sorts by a row; list its parts as separate terms", bare)
 		case a.effects&Volatile != 0:
-			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s has no stable order, because %s can change from page to page; sort by stored values, and pass a time or a seed as an argument", bare, a.culprit)
+			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s has no stable order, because %s can change from page to page; pass the time as an argument, or to shuffle, sort by a hash of the key and a seed", bare, a.culprit)
 		}
 		attrs[i] = a
 		s.effects |= a.effects
@@ -167,22 +171,21 @@ func (s *scope) addTiebreakers(o *order, candidates, stated []*attr) {
 	if s.unique(o.attrs()) {
 		return
 	}
-	_, provable := s.complete(o.attrs(), candidates)
-	if provable {
+	var added []*attr
+	if len(stated) > 0 {
+		covered := func(attrs []*attr) bool { return every(stated, s.closure(attrs).has) }
+		if !covered(o.attrs()) {
+			s.continueIndex(o, stated, covered)
+		}
+		added = slices.DeleteFunc(slices.Clone(stated), s.closure(o.attrs()).has)
+	} else if _, provable := s.complete(o.attrs(), candidates); provable {
 		s.continueIndex(o, candidates, func(attrs []*attr) bool {
 			src := attrs[len(attrs)-1].source
 			// With no order given, a primary key leads even if it allows NULLs.
 			byKey := len(o.keys) == 0 && len(src.keys) > 0 && every(src.keys[0], func(a *attr) bool { return slices.Contains(attrs, a) || a.fixed() })
 			return byKey || s.unique(attrs) || s.closure(attrs).settled[src]
 		})
-	}
-	added, _ := s.complete(o.attrs(), candidates)
-	if len(stated) > 0 && (!provable || len(added) > len(stated) || slices.ContainsFunc(added, (*attr).unstable)) {
-		covered := func(attrs []*attr) bool { return every(stated, s.closure(attrs).has) }
-		if !covered(o.attrs()) {
-			s.continueIndex(o, stated, covered)
-		}
-		added = slices.DeleteFunc(slices.Clone(stated), s.closure(o.attrs()).has)
+		added, _ = s.complete(o.attrs(), candidates)
 	}
 	desc := len(o.keys) > 0 && o.keys[len(o.keys)-1].Desc
 	for _, a := range added {

@@ -21,6 +21,8 @@ type plan struct {
 
 	identity [32]byte
 	params   sqltext.Params
+	// standIn is the argument of the statements that only describe.
+	standIn  any
 	columns  []engine.Column
 	isBinary []bool
 	version  string
@@ -69,8 +71,14 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	}
 	p.identity, p.params = stmt.Identity(), stmt.Params
 
+	if err := dialect.FixParams(session, stmt); err != nil {
+		return nil, err
+	}
 	// The engine reads the statement first, so that a mistake in it gets the
 	// engine's own message.
+	if p.traits.CountsRefuseNull && slices.ContainsFunc(stmt.Tokens, func(t sqltext.Token) bool { return t.Is("OVER") }) {
+		p.standIn = 1
+	}
 	names, err := p.describe(session, stmt)
 	if err != nil {
 		return nil, err
@@ -100,21 +108,24 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	return p, nil
 }
 
-// withNulls expands a template whose arguments do not matter.
-func (p *plan) withNulls(template string) (string, []any) {
+// withStandIns expands a template whose arguments do not matter.
+func (p *plan) withStandIns(template string) (string, []any) {
 	text, args := p.traits.Expand(template)
-	return text, make([]any, len(args))
+	return text, slices.Repeat([]any{p.standIn}, len(args))
 }
 
 func (p *plan) describe(session Session, stmt *sqltext.Statement) ([]string, error) {
 	template := stmt.Body.Template()
-	if stmt.IsBracketed() {
+	if p.traits.KeepsNamesInSubqueries {
+		// Under LIMIT 0 alone, a costly statement would still be compiled.
+		template = "SELECT * FROM (" + template + ") AS " + wrapped + " WHERE " + never
+	} else if stmt.IsBracketed() {
 		template += " UNION ALL " + template // its own LIMIT would clash with another
 	}
 	if stmt.With != nil {
 		template = stmt.With.Text.Template() + " " + template
 	}
-	names, types, err := session.Describe(p.withNulls(template + " LIMIT 0"))
+	names, types, err := session.Describe(p.withStandIns(template + " LIMIT 0"))
 	if err != nil {
 		if !p.traits.Anonymous && slices.ContainsFunc(stmt.Tokens, func(t sqltext.Token) bool { return t.IsOperator("?") }) {
 			err = fmt.Errorf("%w (if ? is meant as a parameter, write %s1)", err, p.traits.Numbered[:1])
@@ -156,7 +167,7 @@ func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err err
 		if len(p.keys) == 0 {
 			return nil
 		}
-		probe, args := p.withNulls(p.block.probe(p.keys))
+		probe, args := p.withStandIns(p.block.probe(p.keys))
 		return p.dialect.SetCodecs(s.session, p.keys, probe, args)
 	}
 	inside := s.seekFitsInside(p.attrs())

@@ -104,7 +104,7 @@ func (r *resolver) setOperation(q *sqltext.Query, tables *commonTables, names []
 	src := s.addSource(new(sqltext.From))
 	s.fillFromRelation(src, rel)
 	for i, column := range src.columns {
-		column.id = "#" + strconv.Itoa(i)
+		column.id, column.collation = "#"+strconv.Itoa(i), laterCollation(arms, i)
 		s.outputs = append(s.outputs, output{rel.outputs[i].name, column})
 	}
 	if s.visible = src.columns; rel.open {
@@ -116,6 +116,24 @@ func (r *resolver) setOperation(q *sqltext.Query, tables *commonTables, names []
 		}
 	}
 	return s
+}
+
+// laterCollation returns the collation of the first arm that has one for output
+// i, unless that is the first arm. Of expressions, only some have one.
+func laterCollation(arms []*relation, i int) string {
+	for n, arm := range arms {
+		if arm.open || i >= len(arm.outputs) {
+			break
+		}
+		a := arm.outputs[i].attr
+		if a.origin != nil && n > 0 {
+			return a.origin.Collation
+		}
+		if label := strings.ToUpper(a.label); a.parts == nil || strings.Contains(label, "COLLATE") || strings.HasPrefix(label, "CAST") || strings.HasPrefix(label, "+") {
+			break
+		}
+	}
+	return ""
 }
 
 // noteArmItems lets ORDER BY name an output as any arm spells it.

@@ -2,6 +2,7 @@ package sqlengine
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/riffle-db/riffle/internal/sqltext"
 )
@@ -63,9 +64,7 @@ func (r *resolver) query(q *sqltext.Query, tables *commonTables, names []string)
 	} else {
 		s = r.setOperation(q, tables, names)
 	}
-	if tail := q.Tail; len(tail) == 2 && tail[0].Is("LIMIT") && tail[1].Text == "1" {
-		s.atMostOne = true
-	}
+	s.atMostOne = q.LimitsToOne()
 	return s
 }
 
@@ -130,23 +129,26 @@ func (s *scope) addItem(item sqltext.Item) {
 		}
 	}
 	if open {
-		s.gapEnd = len(s.outputs)
+		s.gapEnd, s.gapStars = len(s.outputs), append(s.gapStars, item)
 	}
 }
 
 // adoptNames makes the outputs agree with the engine's account of the result.
-// Those that a star of unknown width covers are then known by name alone.
+// Those that a star of unknown width covers are then known by name, or else only
+// by position, which means that they have no SQL.
 func (s *scope) adoptNames(names []string) {
 	if s.gapAt < 0 && len(s.outputs) != len(names) || len(s.outputs) > len(names) {
-		s.gapAt, s.gapEnd = 0, len(s.outputs)
+		s.gapAt, s.gapEnd, s.gapStars = 0, len(s.outputs), nil
 	}
 	if s.gapAt >= 0 {
 		after := s.outputs[s.gapEnd:]
 		var middle []output
-		for _, name := range names[s.gapAt : len(names)-len(after)] {
-			column := findColumn(s.visible, s.FoldStored(name))
-			if column == nil || countOf(names, name) > 1 {
-				column = s.unknownColumn("?"+s.FoldStored(name), s.Quote(name))
+		gap := names[s.gapAt : len(names)-len(after)]
+		for i, name := range gap {
+			column := s.starColumn(name)
+			if column == nil || countOf(gap, name) > 1 {
+				column = s.unknownColumn("#"+strconv.Itoa(s.gapAt+i), "")
+				column.label = name
 			}
 			middle = append(middle, output{attr: column})
 		}
@@ -157,6 +159,29 @@ func (s *scope) adoptNames(names []string) {
 			s.outputs[i].name = name
 		}
 	}
+}
+
+// starColumn returns the column of that name under the one star of unknown width,
+// or nil if it cannot be named.
+func (s *scope) starColumn(name string) *attr {
+	if len(s.gapStars) != 1 {
+		return nil
+	}
+	qualifier, folded := s.gapStars[0].Expr, s.FoldStored(name)
+	if len(qualifier) == 0 {
+		if known := findColumn(s.visible, folded); known != nil {
+			return known
+		}
+		return s.unknownColumn("?"+folded, s.Quote(name))
+	}
+	if !qualifier.IsName() || s.findSource(qualifier) == nil {
+		return nil
+	}
+	src := s.findSource(qualifier)
+	if known := findColumn(src.columns, folded); known != nil {
+		return known
+	}
+	return s.unknownColumn("?"+folded+" of "+src.name, src.prefix+s.Quote(name))
 }
 
 func countOf[T comparable](list []T, want T) (n int) {
@@ -179,7 +204,9 @@ func (s *scope) ordinal(ts sqltext.Tokens) *attr {
 // orderTerm resolves a term of ORDER BY, where an output's name beats a column's.
 func (s *scope) orderTerm(ts sqltext.Tokens) *attr {
 	ts = ts.Bare()
-	if found := s.outputNamed(ts); found != nil {
+	if found := s.outputNamed(ts); found != nil && found.collation != "" && found.collation != "BINARY" {
+		return s.wrap("", found, " COLLATE "+s.Quote(found.collation))
+	} else if found != nil {
 		return found
 	}
 	if n := len(ts); s.CollatedAliases && n > 2 && ts[n-2].Is("COLLATE") {

@@ -34,6 +34,8 @@ type attr struct {
 	opaque bool
 	// unindexed means that no index can seek on it.
 	unindexed bool
+	// collation is the one that a set operation is ordered by, if not its own.
+	collation string
 	// mixed and dynamic are as in [Key].
 	mixed, dynamic bool
 }
@@ -87,7 +89,9 @@ type scope struct {
 	// gapAt is where a star of unknown width stands among the outputs, or -1, and
 	// gapEnd is where the last such star stands.
 	gapAt, gapEnd int
-	hasStar       bool
+	// gapStars lists those stars.
+	gapStars []sqltext.Item
+	hasStar  bool
 
 	groupBy, distinctOn []*attr
 	// groupings tell a subtotal's NULL from a stored one.
@@ -172,8 +176,10 @@ func (s *scope) column(name sqltext.Tokens, visible []*attr) *attr {
 	if found := findColumn(visible, last); found != nil {
 		return found
 	}
-	if len(s.sources) == 1 {
-		return findColumn(s.sources[0].columns, last)
+	for _, src := range s.sources {
+		if found := findColumn(src.columns, last); found != nil && found.hidden && (len(s.sources) == 1 || !found.unstable()) {
+			return found
+		}
 	}
 	return nil
 }
@@ -209,7 +215,7 @@ func (s *scope) reference(name sqltext.Tokens, aliases bool) *attr {
 }
 
 func (s *scope) unknownColumn(id, sql string) *attr {
-	return s.intern(&attr{id: id, sql: sql, label: sql, nullable: true, opaque: true})
+	return s.intern(&attr{id: id, sql: sql, label: sql, nullable: true, opaque: true, mixed: true})
 }
 
 func (s *scope) intern(a *attr) *attr {
@@ -239,7 +245,10 @@ func (s *scope) expression(ts sqltext.Tokens, aliases bool) *attr {
 	for start, end := range ts.References() {
 		literal(start)
 		target := s.reference(ts[start:end], aliases)
-		a.refer(target)
+		if a.refer(target); target != s.alias(ts[start:end]) || s.column(ts[start:end], s.visible) != nil {
+			// Only an alias needs replacing, and the word may be no column at all.
+			a.parts[len(a.parts)-1].sql = ts[start].Gap + ts[start:end].String()
+		}
 		id.WriteString(target.id + " ")
 		done = end
 	}
@@ -304,7 +313,7 @@ func canonical(t *sqltext.Token) string {
 
 func (s *scope) noteEffects(a *attr, ts sqltext.Tokens) {
 	for call := range ts.Calls() {
-		effect := s.effectOf(call)
+		effect := s.effectOf(call) &^ OneRow
 		if call.InSubquery {
 			effect &= Volatile
 		} else if call.Windowed {

@@ -1,11 +1,14 @@
 package sqltext
 
-// From is a node of a FROM clause: a join, a table, a subquery, or, with none of
-// these set, something whose rows and columns the text does not reveal.
+// From is a node of a FROM clause: a join, a table, a subquery, a function, or,
+// with none of these set, something whose rows and columns the text does not reveal.
 type From struct {
 	Join  *Join
 	Table Tokens
 	Query *Query
+	// Function is the call of a function that stands for a table.
+	Function   Tokens
+	Ordinality bool
 
 	Alias   *Token
 	Columns []*Token
@@ -32,11 +35,11 @@ const (
 
 // Join combines two nodes.
 type Join struct {
-	Kind        JoinKind
-	Left, Right *From
-	On          Tokens
-	Using       []*Token
-	Natural     bool
+	Kind           JoinKind
+	Left, Right    *From
+	On             Tokens
+	Using          []*Token
+	Natural, Comma bool
 }
 
 // maxJoins bounds the depth of the tree. Engines stop well short of it.
@@ -82,7 +85,7 @@ func (p *fromParser) joins(stopAtComma bool) *From {
 		} else if stopAtComma {
 			break
 		} else {
-			p.at++
+			p.at, join.Comma = p.at+1, true
 			join.Right = p.joins(true)
 		}
 		if join.Right == nil {
@@ -149,8 +152,8 @@ func (p *fromParser) primary() *From {
 	case end == 0 || ts[0].Is("ROWS") && ts.At(1).Is("FROM"):
 		return from
 	case ts.At(end).Kind == Open:
-		end = ts.After(end)
-		if ts.At(end).Is("WITH") && ts.At(end+1).Is("ORDINALITY") {
+		from.Function, from.Lateral, end = ts[end-1:ts.After(end)], true, ts.After(end)
+		if from.Ordinality = ts.At(end).Is("WITH") && ts.At(end+1).Is("ORDINALITY"); from.Ordinality {
 			end += 2
 		}
 	case len(ts) == 1 && ts[0].Is("DUAL"):

@@ -278,7 +278,7 @@ func (l *lexer) markWords() {
 		case t.Kind == Word && before.Kind != Dot && ts.At(i+1).Kind != Dot && !before.Is("AS"):
 			t.Keyword = strings.ToUpper(t.Text)
 		case t.Kind == String && before.Kind == Word:
-			t.Typed = l.PrefixedStrings || before.Is("DATE", "TIME", "TIMESTAMP", "X", "B", "N") || before.Text[0] == '_'
+			t.Typed = l.PrefixedStrings || before.Is("DATE", "TIME", "TIMESTAMP") || before.Is("X", "B", "N") && t.Gap == "" || before.Text[0] == '_'
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Query is one or more SELECTs joined by set operations, with what surrounds them.
 type Query struct {
@@ -17,6 +20,17 @@ type Query struct {
 
 // IsBracketed reports whether the body is one query in brackets.
 func (q *Query) IsBracketed() bool { return len(q.Arms) == 1 && q.Arms[0].Nested != nil }
+
+// LimitsToOne reports that the tail is a limit of one row and nothing else.
+func (q *Query) LimitsToOne() bool {
+	var words []string
+	for _, t := range q.Tail {
+		words = append(words, strings.ToUpper(t.Text))
+	}
+	return oneRowLimit.MatchString(strings.Join(words, " "))
+}
+
+var oneRowLimit = regexp.MustCompile(`^(LIMIT 1|FETCH (FIRST|NEXT) (1 )?ROWS? ONLY)$`)
 
 // Arm is an operand of a set operation. It is opaque, as VALUES is, if both
 // Select and Nested are nil.

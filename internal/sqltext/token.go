@@ -44,6 +44,8 @@ type Token struct {
 	Span int
 	// Param is the index of a Param's argument.
 	Param int
+	// Cast, if not empty, is the type that a template gives a Param.
+	Cast string
 }
 
 // Is reports whether t is one of the keywords, which are in upper case.
@@ -146,6 +148,9 @@ func (ts Tokens) Bare() Tokens {
 // Template returns the text of ts with a [Mark] in place of each parameter.
 func (ts Tokens) Template() string {
 	return ts.join(func(t *Token) string {
+		if t.Cast != "" {
+			return "CAST(" + Mark(t.Param) + " AS " + t.Cast + ")"
+		}
 		if t.Kind == Param {
 			return Mark(t.Param)
 		}

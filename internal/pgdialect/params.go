@@ -1,0 +1,41 @@
+package pgdialect
+
+import (
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// FixParams pins the type of each parameter that is used more than once. The
+// server infers it from the first use that it meets, and Riffle's statements
+// copy or drop clauses.
+func (d *dialect) FixParams(s sqlengine.Session, stmt *sqltext.Statement) error {
+	uses := make([]int, stmt.Params.Count)
+	var repeated []int
+	var types []string
+	for _, t := range stmt.Tokens {
+		if t.Kind != sqltext.Param {
+			continue
+		}
+		if uses[t.Param]++; uses[t.Param] == 2 {
+			repeated, types = append(repeated, t.Param), append(types, "pg_typeof("+sqltext.Mark(t.Param)+")")
+		}
+	}
+	if repeated == nil {
+		return nil
+	}
+	// Each FROM item is read before the next, so the user's uses come first.
+	query, args := d.traits.Expand("SELECT format_type(id, -1) FROM (SELECT) AS one LEFT JOIN (SELECT FROM (" + stmt.Tokens.Template() +
+		") AS statement WHERE false) AS probe ON true, unnest(ARRAY[" + strings.Join(types, ", ") + "]) WITH ORDINALITY AS k(id, n) ORDER BY n")
+	casts := map[int]string{}
+	var name string
+	err := s.Each(query+sqlengine.Unrepeated(), make([]any, len(args)), []any{&name}, func() { casts[repeated[len(casts)]] = name })
+	for i := range stmt.Tokens {
+		// Under the simple protocol a parameter is a literal, with no type to keep.
+		if t := &stmt.Tokens[i]; t.Kind == sqltext.Param && casts[t.Param] != "unknown" {
+			t.Cast = casts[t.Param]
+		}
+	}
+	return err
+}
