@@ -83,3 +83,13 @@ func FuzzPrepare(f *testing.F) {
 		}
 	})
 }
+
+func TestAliasesDoNotExpandWithoutBound(t *testing.T) {
+	db, pager := openShop()
+	defer db.Close()
+	many := func(n int, operand string) string { return "coalesce(" + strings.Repeat(operand+", ", n) + "0)" }
+	_, err := riffle.Prepare[int](t.Context(), pager, "SELECT "+many(20, many(100, "total"))+" AS k FROM orders ORDER BY "+many(100, "k"))
+	if !errors.Is(err, riffle.ErrLimit) {
+		t.Errorf("got %.200v", err)
+	}
+}

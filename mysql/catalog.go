@@ -20,6 +20,7 @@ func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Tab
 			Table: table, Name: row["Field"], Type: row["Type"], NotNull: row["Null"] == "NO",
 			Hidden: strings.Contains(row["Extra"], "INVISIBLE"), Domain: domain(row["Type"], row["Collation"]),
 		}
+		column.Generated = strings.Contains(row["Extra"], " GENERATED")
 		column.Loose = column.Domain != "integer" && !strings.HasPrefix(column.Type, "decimal")
 		table.Columns, byName[strings.ToLower(column.Name)] = append(table.Columns, column), column
 	})

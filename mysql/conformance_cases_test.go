@@ -6,6 +6,8 @@ import (
 )
 
 var shapeCases = []riffletest.Case{
+	{Name: "rounded by a temporary table", Setup: table("double(10,2)", "(1,1.15), (2,1.15), (3,3.33), (4,1.15), (5,3.33), (6,0.11)"),
+		Query: "SELECT a.id FROM {t} a JOIN {t} b ON b.id = 7 - a.id ORDER BY b.v * 1.1 DESC, a.id"},
 	{Name: "column named as a type", Query: "SELECT id FROM {t} ORDER BY CONVERT(at, date) DESC, id",
 		Setup: "CREATE TABLE {t} (id int PRIMARY KEY, at datetime, date int); INSERT INTO {t} VALUES (1,'2025-01-01',1), (2,'2025-01-02',0)"},
 	{Name: "rounded by a UNION", UniqueBy: []string{"id"}, Setup: table("double(10,2)", "(1,1.15), (2,1.15), (3,3.33), (4,1.15), (5,3.33), (6,0.11)"),
@@ -61,6 +63,8 @@ const (
 var documents = table("json", `(1,'{"n": 10}'), (2,'{"n": 9}'), (3,'{}'), (4,'{"n": 9}'), (5,'{"n": "x"}')`)
 
 var mysqlCases = []riffletest.Case{
+	{Name: "functional index", Query: "SELECT id FROM {t} ORDER BY lower(v) DESC, id",
+		Setup: table("varchar(9)", "(1,'b'), (2,NULL), (3,'A'), (4,'B'), (5,NULL)") + "CREATE INDEX {ix} ON {t} ((lower(v)))"},
 	{Name: "parameter of a window function", Query: "SELECT id, ntile($1) OVER (ORDER BY id) AS n FROM books ORDER BY n DESC, id", Args: []any{3}},
 	{Name: "alias of an aggregate in an expression", Query: "SELECT genre, sum(price) AS total FROM books GROUP BY genre HAVING total > 8 ORDER BY -total, genre"},
 	{Name: "ROLLUP over a nullable column", Query: nullableRollup + " ORDER BY rating", TiedOn: "rating"},

@@ -13,6 +13,9 @@ import (
 	"github.com/riffle-db/riffle/internal/sqltext"
 )
 
+// maxScale is the most decimal places that a type can fix.
+const maxScale = 30
+
 // family groups the driver's type names by how their values must travel.
 func family(typeName string) string {
 	switch {
@@ -73,7 +76,12 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 	case kind == "integer":
 		return sqlengine.Codec{Name: kind, Store: storeInteger}, nil
 	case kind == "FLOAT", kind == "DOUBLE":
-		return sqlengine.Codec{Name: kind, Store: sqlengine.Expect(sqlengine.Float)}, nil
+		codec := sqlengine.Codec{Name: kind, Store: sqlengine.Expect(sqlengine.Float)}
+		if (key.Origin == nil || key.Origin.Table.View) && planned.Scale <= maxScale {
+			// A computed DOUBLE(M,D) is rounded only if it passes a temporary table.
+			codec.Sort = fmt.Sprintf("(ROUND(%s, %d) + 0e0)", key.SQL, planned.Scale)
+		}
+		return codec, nil
 	case kind == "bytes":
 		return sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Bytes)}, nil
 	case kind == "BIT":

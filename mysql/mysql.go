@@ -31,6 +31,9 @@ type dialect struct {
 	// The session's sort_buffer_size and sql_select_limit.
 	sortBuffer  int
 	selectLimit uint64
+	// preferRanges, if not empty, is the setting that stops MariaDB 10 from
+	// underrating a lookup on the equalities alone, which reads from their start.
+	preferRanges string
 }
 
 // sortBytesPerByte is the most that a collation expands text by when it sorts.
@@ -48,16 +51,25 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 			NameQuotes: "`", Backslashes: !strings.Contains(mode, "NO_BACKSLASH_ESCAPES"),
 			HashComments: true, DigitNames: true, Variables: true, Anonymous: true, Named: ":",
 		},
-		AllRows:              " LIMIT 18446744073709551615",
-		AliasesInExpressions: true,
-		CountsRefuseNull:     true,
-		HasGrouping:          !d.mariaDB,
-		NoReverseMixedRanges: !d.mariaDB,
-		NoPartialSort:        true,
-		SortedWidth:          max(sortLength/sortBytesPerByte, 1),
+		AllRows:                  " LIMIT 18446744073709551615",
+		AliasesInExpressions:     true,
+		CountsRefuseNull:         true,
+		HasGrouping:              !d.mariaDB,
+		NoReverseMixedRanges:     !d.mariaDB,
+		NoNullRangeOnExpressions: !d.mariaDB,
+		NoPartialSort:            true,
+		SortedWidth:              max(sortLength/sortBytesPerByte, 1),
 	}
 	if strings.Contains(mode, "ANSI_QUOTES") {
 		d.traits.NameQuotes += `"`
+	}
+	if d.mariaDB && err == nil && strings.HasPrefix(version, "10.") {
+		var name, flags string
+		err = s.Each("SHOW VARIABLES LIKE 'optimizer_adjust_secondary_key_costs'", nil, []any{&name, &flags}, func() {
+			if _, err := strconv.Atoi(flags); err != nil /* its first releases took a number */ {
+				d.preferRanges = name + "=" + literal(strings.TrimPrefix(flags+",disable_max_seek", ","))
+			}
+		})
 	}
 	return d, err
 }

@@ -48,6 +48,9 @@ func (d *dialect) settings(draft *sqlengine.Draft) (prefix, hints string) {
 		}
 		variables = append(variables, "optimizer_switch='"+pushdown+"=off'")
 	}
+	if d.preferRanges != "" && !draft.Obvious {
+		variables = append(variables, d.preferRanges)
+	}
 	if d.mariaDB {
 		return "SET STATEMENT " + strings.Join(append(variables, "max_statement_time="+timeLimit+"e-3"), ", ") + " FOR ", draft.Hints
 	}

@@ -7,8 +7,13 @@ import (
 
 // In these templates $1 stands for itself, so it may repeat and come out of order.
 var shapeCases = []riffletest.Case{
-	{Name: "parameter typed by WHERE", Query: "SELECT id FROM books WHERE price::numeric > $1 ORDER BY rating - $1, id", Args: []any{7.5},
-		Oracle:  "SELECT id FROM books WHERE price > 7.5 ORDER BY rating, id",
+	{Name: "nested join without brackets",
+		Query: "SELECT a.id, r.stars FROM authors a LEFT JOIN books b JOIN reviews r ON r.book_id = b.id ON b.author_id = a.id ORDER BY r.stars", TiedOn: "stars"},
+	{Name: "lateral row by its key", Args: []any{1}, Query: `SELECT b.id, x.name FROM books b
+		LEFT JOIN LATERAL (SELECT upper(name) AS name FROM (SELECT * FROM authors a WHERE a.id = b.author_id LIMIT $1) a) x ON true ORDER BY x.name, b.id`},
+	{Name: "ANY is no equality", Query: "SELECT id FROM books WHERE id = ANY ('{1,2,3,4,5}') ORDER BY price, id"},
+	{Name: "parameter typed by WHERE", Query: "SELECT id FROM books WHERE price::numeric >= $1 ORDER BY rating - $1, id", Args: []any{8.5},
+		Oracle:  "SELECT id FROM books WHERE price >= 8.5 ORDER BY rating, id",
 		MayFail: []error{riffle.ErrArguments}}, // the simple protocol sends a literal, which the server refuses here
 	{Name: "optional search term", Args: []any{"b"},
 		Query: "SELECT id FROM books WHERE ($1::text IS NULL OR title > $1) ORDER BY CASE WHEN $1 IS NULL THEN 0 ELSE length(title) END, id"},

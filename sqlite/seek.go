@@ -32,7 +32,9 @@ func (dialect) Spell(d *sqlengine.Draft) string {
 	if !d.Bounded {
 		// Some drivers can interrupt a statement only until its first row, so all
 		// the work is made to come before that.
-		page = "WITH riffle_page AS MATERIALIZED (" + page + ") SELECT * FROM riffle_page" + d.OuterOrderBy()
+		// The idle limit keeps the page a subquery of its own, whose sort then loads
+		// only the rows that it keeps.
+		page = "WITH riffle_page AS MATERIALIZED (SELECT * FROM (" + page + ") LIMIT -1) SELECT * FROM riffle_page" + d.OuterOrderBy()
 	}
 	return d.Lead + page
 }

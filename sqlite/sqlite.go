@@ -36,6 +36,7 @@ var traits = sqlengine.Traits{
 	CollatedAliases:      true,
 	UsingKeepsPlace:      true,
 	CommaJoinsInTurn:     true,
+	GroupsExpressions:    true,
 	AlwaysRecursive:      true,
 }
 

@@ -33,6 +33,8 @@ func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		},
 		NullsLargest:           true,
 		KeepsNamesInSubqueries: true,
+		DistinctAsGroup:        true,
+		GroupsExpressions:      true,
 		HasGrouping:            true,
 	}}
 	err := s.Each("SELECT current_setting('server_version_num')::int, current_setting('standard_conforming_strings') = 'off'",

@@ -7,13 +7,9 @@ import (
 	"github.com/riffle-db/riffle/internal/sqlengine"
 )
 
-const (
-	// version16 can take the leading columns of a DISTINCT from an index.
-	version16 = 160000
-	// version17 folds IS NULL on a NOT NULL column, and keeps index order under
-	// an IN list on any column of the index.
-	version17 = 170000
-)
+// version17 folds IS NULL on a NOT NULL column, and keeps index order under an IN
+// list on any column of the index.
+const version17 = 170000
 
 // Spell writes a row comparison where one range will do, and otherwise a branch
 // for each range, ordered and limited on its own. The limit is a literal so that
@@ -26,9 +22,6 @@ func (d *dialect) Spell(draft *sqlengine.Draft) string {
 		style.Tie = func(key *sqlengine.Key, param string) string {
 			return fmt.Sprintf("%s IN (%[2]s, %[2]s)", key.Sort(), param)
 		}
-	}
-	if d.version < version16 {
-		draft.GroupInPlaceOfDistinct()
 	}
 	ranges := draft.Ranges(style)
 	// Drivers cache statements by their text, and the server refuses to run a

@@ -39,7 +39,7 @@ type Block struct {
 	width  int
 	names  []string
 	direct bool
-	// distinct marks a SELECT DISTINCT with nothing after its WHERE.
+	// distinct means that columns added to items take part in a DISTINCT.
 	distinct bool
 }
 
@@ -51,7 +51,8 @@ func (s *scope) seekFitsInside(keys []*attr) bool {
 	}
 	group := s.closure(s.groupBy)
 	return (!s.grouped() || len(s.groupBy) > 0) && every(keys, func(a *attr) bool {
-		return a.sql != "" && (!s.distinct() || s.position(a) >= 0) && (!s.grouped() || a.source != nil && group.has(a))
+		perGroup := a.source != nil && group.has(a) || s.GroupsExpressions && !a.opaque && slices.Contains(s.groupBy, a)
+		return a.sql != "" && (!s.distinct() || s.position(a) >= 0) && (!s.grouped() || perGroup)
 	})
 }
 
@@ -99,7 +100,13 @@ func (s *scope) inlinedWith(stmt *sqltext.Statement) string {
 func (s *scope) inside(stmt *sqltext.Statement, keys []*Key, names []string) *Block {
 	b := s.newBlock(stmt, "", len(names))
 	b.setSelect(s.sel)
-	b.distinct = s.distinct() && b.rest == "" && s.sel.Head[0].Is("DISTINCT")
+	if b.distinct = s.distinct(); b.distinct && s.DistinctAsGroup && b.rest == "" {
+		positions := make([]string, len(names))
+		for i := range positions {
+			positions[i] = strconv.Itoa(i + 1)
+		}
+		b.items, b.rest, b.distinct = s.sel.Head[1:].Template(), "GROUP BY "+strings.Join(positions, ", "), false
+	}
 	if b.direct = true; s.hasStar && plainNames(names) {
 		b.names = names
 	}

@@ -70,11 +70,19 @@ type Traits struct {
 	CommaJoinsInTurn bool
 	// KeepsNamesInSubqueries means that * gives a subquery's names unchanged.
 	KeepsNamesInSubqueries bool
+	// DistinctAsGroup respells DISTINCT as GROUP BY, so that the columns that Riffle
+	// adds neither split its rows nor keep an index from serving it.
+	DistinctAsGroup bool
+	// GroupsExpressions lets the select list compute with a grouped expression.
+	GroupsExpressions bool
 	// HasGrouping reports the GROUPING function.
 	HasGrouping bool
 	// NoReverseMixedRanges means that a range of an index with both ascending and
 	// descending parts is read backward only when the order names one part.
 	NoReverseMixedRanges bool
+	// NoNullRangeOnExpressions means that IS NULL keeps an index on an expression
+	// from seeking.
+	NoNullRangeOnExpressions bool
 	// NoPartialSort means that an index is of no use to an order that it serves
 	// only in part.
 	NoPartialSort bool
@@ -125,6 +133,8 @@ type Column struct {
 	Hidden bool
 	// Loose means that different values can equal one constant of another type.
 	Loose bool
+	// Generated marks a column whose index can serve the expression that defines it.
+	Generated bool
 	// Mixed is as in [Key].
 	Mixed bool
 	// Collation is set where a set operation's order takes it from any arm.

@@ -174,18 +174,3 @@ func (d *Draft) orderByHead(head *attr, desc bool) {
 	d.Block = &block
 	d.Terms = []Term{{Key: &Key{SQL: head.sql, unselected: true}, Desc: desc, NullsFirst: d.traits.nullsFirst(desc)}}
 }
-
-// GroupInPlaceOfDistinct respells a DISTINCT that has Riffle's flags among its
-// columns as a GROUP BY without them, so that an index can still serve it.
-func (d *Draft) GroupInPlaceOfDistinct() {
-	if !d.distinct || d.flags == nil {
-		return
-	}
-	positions := make([]string, d.width)
-	for i := range positions {
-		positions[i] = strconv.Itoa(i + 1)
-	}
-	block := *d.Block
-	block.items, block.rest = block.items[len("DISTINCT"):], "GROUP BY "+strings.Join(positions, ", ")
-	d.Block = &block
-}

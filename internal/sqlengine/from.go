@@ -13,6 +13,11 @@ func (s *scope) addFrom(from *sqltext.From) []*attr {
 	}
 	before := slices.Clone(s.sources)
 	src := s.addSource(from)
+	if from.Lateral {
+		src.given = before
+		s.laterals++
+		defer func() { s.laterals-- }()
+	}
 	if common := s.findCommon(s.tables, from.Table); common != nil {
 		s.fillFromRelation(src, s.commonRelation(common).renamed(s.Traits, from.Columns))
 	} else if from.Query != nil {
@@ -21,9 +26,6 @@ func (s *scope) addFrom(from *sqltext.From) []*attr {
 		s.fillFromTable(src, table)
 	} else {
 		s.fillFromRelation(src, s.opaqueRelation(from))
-	}
-	if from.Lateral {
-		src.given = before
 	}
 	s.open = s.open || src.open
 	return slices.DeleteFunc(slices.Clone(src.columns), func(column *attr) bool { return column.hidden })

@@ -120,7 +120,7 @@ type access struct {
 	// depth is how many keys are worth a range of their own.
 	depth int
 	// split reads the NULLs of the first key apart from its values, because the
-	// index holds them at the other end.
+	// index holds them at the other end or cannot seek to them.
 	split bool
 	// partial means that the index serves only the leading keys. stubborn means
 	// that the engine reads it this way only for an order on its first part. Either
@@ -159,6 +159,7 @@ func (s *scope) planAccess(keys []*Key, backward, direct bool) access {
 		a.filtered = s.expression(s.sel.Where, false).mentions(lead.attr)
 	}
 	if lead.Origin == nil {
+		a.split = s.NoNullRangeOnExpressions && direct && lead == keys[0] && lead.attr.parts != nil && lead.NullsFirst == backward
 		return a
 	}
 	found := matches(lead.attr.source, lead.Origin.Table, keys)
@@ -179,8 +180,10 @@ func (s *scope) planAccess(keys []*Key, backward, direct bool) access {
 	mixed := slices.ContainsFunc(used, func(p IndexPart) bool { return p.Desc != used[0].Desc })
 	a.partial, a.stubborn = len(a.parts) < len(keys), s.NoReverseMixedRanges && mixed && a.reversed != backward
 	a.scout = direct && (a.stubborn || a.partial && s.NoPartialSort)
-	if head := lead.attr.source.columnsOf(used[:1]); a.stubborn && head != nil && head[0].fixed() && !s.grouped() && !s.distinct() {
-		a.fixedHead = head[0]
+	if src := lead.attr.source; a.stubborn && src.fixed[used[0].Column] {
+		if a.scout = a.scout && src.table != nil && len(s.sel.Where) > 0 && !s.grouped() && !s.distinct(); a.scout {
+			a.fixedHead = src.columnsOf(used[:1])[0]
+		}
 	}
 	if direct && lead.attr.source.table != nil {
 		s.judgeFilter(&a, lead.attr)
@@ -198,7 +201,7 @@ func (s *scope) judgeFilter(a *access, lead *attr) {
 	}
 	for _, ts := range s.sel.Where.Conjuncts() {
 		end := ts.NameEnd(0)
-		if op := ts.At(end); end > 0 && slices.Contains([]string{"=", "<", "<=", ">", ">="}, op.Text) && ts[end+1:].IsConstant() && inIndex(s.reference(ts[:end], false)) {
+		if op := ts.At(end); end > 0 && slices.Contains([]string{"=", "<", "<=", ">", ">="}, op.Text) && s.isConstant(ts[end+1:]) && inIndex(s.reference(ts[:end], false)) {
 			continue
 		}
 		condition := s.expression(ts, false)

@@ -177,7 +177,7 @@ func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err err
 			return err
 		}
 	}
-	if !inside || s.distinct() && slices.ContainsFunc(p.keys, func(k *Key) bool { return k.Codec.Splits }) {
+	if !inside || p.block.distinct && slices.ContainsFunc(p.keys, func(k *Key) bool { return k.Codec.Splits }) {
 		if p.block, err = s.around(stmt, p.keys, names); err != nil {
 			return err
 		}

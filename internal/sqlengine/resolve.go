@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/riffle-db/riffle/internal/engine"
 	"github.com/riffle-db/riffle/internal/sqltext"
 )
 
@@ -17,8 +18,22 @@ type resolver struct {
 	// catalog holds the tables by their names as written.
 	catalog map[string]*Table
 	common  map[*sqltext.CommonTable]*relation
-	// err is the first failure to read the catalog.
+	// laterals counts the lateral subqueries around the query being resolved.
+	laterals int
+	// expanded counts the bytes of the aliases that have been written out.
+	expanded int
+	// err is the first failure to read the catalog or to stay within a limit.
 	err error
+}
+
+// maxExpansion bounds what a statement can grow by when its aliases are written out.
+const maxExpansion = 1 << 20
+
+func (r *resolver) mayExpand(alias *attr) bool {
+	if r.expanded += len(alias.sql); r.expanded > maxExpansion && r.err == nil {
+		r.err = engine.Errorf(engine.ErrLimit, "written out, the aliases within expressions pass the limit of %d bytes; compute them in a subquery", maxExpansion)
+	}
+	return r.err == nil
 }
 
 // commonTables is the chain of WITH entries that a query can see.

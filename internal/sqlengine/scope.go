@@ -245,7 +245,11 @@ func (s *scope) expression(ts sqltext.Tokens, aliases bool) *attr {
 	for start, end := range ts.References() {
 		literal(start)
 		target := s.reference(ts[start:end], aliases)
-		if a.refer(target); target != s.alias(ts[start:end]) || s.column(ts[start:end], s.visible) != nil {
+		isAlias := aliases && target == s.alias(ts[start:end]) && s.column(ts[start:end], s.visible) == nil
+		if isAlias && !s.mayExpand(target) {
+			break
+		}
+		if a.refer(target); !isAlias {
 			// Only an alias needs replacing, and the word may be no column at all.
 			a.parts[len(a.parts)-1].sql = ts[start].Gap + ts[start:end].String()
 		}
@@ -331,7 +335,9 @@ func (s *scope) noteEffects(a *attr, ts sqltext.Tokens) {
 	}
 }
 
-func (t *Table) hasExpressionIndex() bool { return t.indexes(nil) }
+func (t *Table) hasExpressionIndex() bool {
+	return t.indexes(nil) || slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Generated && t.indexes(c) })
+}
 
 // indexes reports whether an index may have column among its parts. nil stands
 // for an expression.

@@ -201,7 +201,7 @@ func (p *plan) draft(v *variant) *Draft {
 			break
 		}
 	}
-	if v.scouts && a.fixedHead != nil && d.where != "" {
+	if v.scouts && a.fixedHead != nil {
 		d.orderByHead(a.fixedHead, !a.index.Parts[0].Desc)
 	}
 	return d

@@ -30,28 +30,55 @@ func (s *scope) learn(condition sqltext.Tokens, visible []*attr, outer *padding)
 	for _, ts := range condition.Conjuncts() {
 		if n := len(ts); n > 3 && ts[n-3].Is("IS") && ts[n-2].Is("NOT") && ts[n-1].Is("NULL") {
 			s.notNull(column(ts[:n-3]), outer)
-		} else if n > 2 && ts[n-2].Is("IS") && ts[n-1].Is("NULL") && outer == nil {
-			if a := column(ts[:n-2]); a != nil && a.origin != nil {
-				a.source.fixed[a.origin] = true
-			}
+		} else if a := column(heldColumn(ts)); a != nil && a.origin != nil && outer == nil {
+			a.source.fixed[a.origin] = true
 		}
 		left, right, ok := ts.Equality()
 		if !ok {
 			continue
 		}
-		if left.IsConstant() {
+		if column(left) == nil {
 			left, right = right, left
 		}
 		if l, r := column(left), column(right); l != nil && r != nil {
 			s.equate(l, r, outer)
-		} else if l != nil && right.IsConstant() {
+		} else if l != nil && s.isConstant(right) {
 			s.notNull(l, outer)
 			// Many texts, such as '1' and '01', equal one number where equality is loose.
-			if right[0].Kind != sqltext.Number || l.origin != nil && !l.origin.Loose {
+			if right[len(right)-1].Kind != sqltext.Number || l.origin != nil && !l.origin.Loose {
 				s.addFact(nil, l, outer)
 			}
 		}
 	}
+}
+
+// heldColumn returns the operand of a test that lets an index pass over a column
+// but proves nothing of keys, or nil.
+func heldColumn(ts sqltext.Tokens) sqltext.Tokens {
+	switch n := len(ts); {
+	case n > 2 && (ts[n-2].Is("IS") && ts[n-1].Is("NULL", "FALSE") || ts[n-2].IsOperator("<=>") && ts[n-1:].IsConstant()):
+		return ts[:n-2]
+	case ts.At(0).Is("NOT"):
+		return ts[1:]
+	}
+	return nil
+}
+
+// isConstant reports that ts has one value for all rows of the scope: it is a
+// literal, a parameter, a stable function of those, or a column of an outer query.
+func (s *scope) isConstant(ts sqltext.Tokens) bool {
+	if ts.IsName() {
+		return s.laterals > 0 && !s.open && len(ts) > 1 && s.findSource(ts[:len(ts)-2]) == nil
+	}
+	if len(ts) < 3 || ts[0].Kind != sqltext.Word || ts[0].Is("ANY", "SOME", "ALL", "NOT") || !ts[1:].IsGroup() {
+		return ts.IsConstant()
+	}
+	for range ts.References() {
+		return false
+	}
+	call := new(attr)
+	s.noteEffects(call, ts)
+	return call.effects == 0 && !call.opaque && !slices.ContainsFunc(ts, func(t sqltext.Token) bool { return t.Is("COLLATE") })
 }
 
 func (s *scope) equate(a, b *attr, outer *padding) {

@@ -57,6 +57,8 @@ func (ts Tokens) Ordinal() (int, bool) {
 func (ts Tokens) IsConstant() bool {
 	if len(ts) == 3 && ts[1].IsOperator("::") {
 		ts = ts[:1]
+	} else if len(ts) == 2 && (ts[1].Typed || ts[0].IsOperator("-") && ts[1].Kind == Number) {
+		ts = ts[1:]
 	}
 	first := ts.At(0)
 	return len(ts) == 1 && (first.Kind == Param || first.Kind == String || first.Kind == Number || first.Is("TRUE", "FALSE"))
@@ -98,11 +100,15 @@ func (ts Tokens) Conjuncts() []Tokens {
 	return []Tokens{ts}
 }
 
-// Equality returns the two sides of a condition with one outer = sign.
+// Equality returns the two sides of a condition with one outer = sign, or of
+// an IN with one member.
 func (ts Tokens) Equality() (left, right Tokens, ok bool) {
 	for i, t := range ts.Outer() {
 		if t.IsOperator("=") || t.IsOperator("==") {
 			return ts[:i].Bare(), ts[i+1:].Bare(), true
+		}
+		if t.Is("IN") && ts[i+1:].IsGroup() && ts.Inside(i+1).IsConstant() {
+			return ts[:i].Bare(), ts.Inside(i + 1), true
 		}
 	}
 	return nil, nil, false

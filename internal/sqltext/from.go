@@ -48,7 +48,7 @@ const maxJoins = 1000
 // parseFrom never fails: what it cannot read is one opaque node.
 func parseFrom(ts Tokens) *From {
 	p := fromParser{ts: ts}
-	from := p.joins(false)
+	from := p.joins(p.primary(), false)
 	if from == nil || p.at != len(ts) {
 		return new(From)
 	}
@@ -72,8 +72,7 @@ func (p *fromParser) atJoin() bool {
 }
 
 // joins reads a chain from left to right. A comma is taken as the weakest join.
-func (p *fromParser) joins(stopAtComma bool) *From {
-	left := p.primary()
+func (p *fromParser) joins(left *From, stopAtComma bool) *From {
 	for left != nil && p.atJoin() {
 		if p.count++; p.count > maxJoins {
 			return nil
@@ -81,12 +80,17 @@ func (p *fromParser) joins(stopAtComma bool) *From {
 		join := &Join{Left: left}
 		if p.ts[p.at].Kind != Comma {
 			p.operator(join)
-			join.Right = p.primary()
+			// An outer join whose condition comes late holds the joins before that.
+			if join.Right = p.primary(); join.Kind != Inner && !join.Natural && p.atJoin() {
+				if join.Right = p.joins(join.Right, true); !p.ts.At(p.at).Is("ON", "USING") {
+					return nil
+				}
+			}
 		} else if stopAtComma {
 			break
 		} else {
 			p.at, join.Comma = p.at+1, true
-			join.Right = p.joins(true)
+			join.Right = p.joins(p.primary(), true)
 		}
 		if join.Right == nil {
 			return nil

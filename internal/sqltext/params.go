@@ -10,8 +10,9 @@ import (
 	"github.com/riffle-db/riffle/internal/engine"
 )
 
-// maxParams is the most that the wire protocols can carry.
-const maxParams = 65535
+// maxParams leaves room for a seek's own among the 65,535 that the wire
+// protocols can carry.
+const maxParams = 60_000
 
 // Params describes the parameters of a statement.
 type Params struct {
