@@ -87,6 +87,17 @@ func ExamplePage_Cursor() {
 	// Output: [1 2 3 4 5 6] [3 4]
 }
 
+func ExampleRequest_number() {
+	ctx := context.Background()
+	db, pager := openShop()
+	defer db.Close()
+
+	ids := must(riffle.Prepare[int](ctx, pager, `SELECT id FROM orders ORDER BY total`))
+	page := must(ids.Page(ctx, riffle.Request{Size: 2, Number: 2, Total: riffle.Exact}))
+	fmt.Println(page.Rows, page.Strategy, *page.Total)
+	// Output: [1 4] offset {6 exact}
+}
+
 func ExamplePrepareFunc() {
 	ctx := context.Background()
 	db, pager := openShop()

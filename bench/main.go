@@ -33,12 +33,12 @@ import (
 )
 
 type options struct {
-	targets                                        []target
-	filter                                         *regexp.Regexp
-	rows, size, rounds                             int
-	budget                                         time.Duration
-	dir, cpuProfile                                string
-	mirror, background, floorOnly, reload, verbose bool
+	targets                                               []target
+	filter                                                *regexp.Regexp
+	rows, size, rounds                                    int
+	budget                                                time.Duration
+	dir, cpuProfile                                       string
+	mirror, background, floorOnly, jumps, reload, verbose bool
 }
 
 func main() {
@@ -69,6 +69,7 @@ func parseFlags(args []string) (opts options, err error) {
 	flags.BoolVar(&opts.mirror, "mirror", false, "give MySQL the mirrored index that it needs to go backwards in a mixed order; without the flag, drop it")
 	flags.BoolVar(&opts.background, "background", false, "pass context.Background instead of a cancellable context")
 	flags.BoolVar(&opts.floorOnly, "floor-only", false, "leave out the peer and OFFSET")
+	flags.BoolVar(&opts.jumps, "jumps", false, "measure numbered pages beside OFFSET, instead of cursor pages")
 	flags.BoolVar(&opts.reload, "reload", false, "load the rows again, even if they are there")
 	flags.BoolVar(&opts.verbose, "v", false, "also list every contender's time")
 	if err := flags.Parse(args); err != nil {
@@ -123,6 +124,12 @@ func run(ctx context.Context, opts options, w io.Writer) error {
 			return fmt.Errorf("%s: %w", t.name, err)
 		}
 		defer conn.close()
+		if opts.jumps {
+			if err := measureJumps(ctx, conn, opts, w); err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+			continue
+		}
 		trials, err := plan.trials(ctx, conn)
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
@@ -130,6 +137,9 @@ func run(ctx context.Context, opts options, w io.Writer) error {
 		if len(trials) > 0 {
 			byTarget = append(byTarget, trials)
 		}
+	}
+	if opts.jumps {
+		return nil
 	}
 	if byTarget == nil {
 		return fmt.Errorf("no case matches -run %s", opts.filter)

@@ -12,7 +12,10 @@ func TestContendersAgree(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := run(t.Context(), opts, io.Discard); err != nil {
-		t.Fatal(err)
+	for _, opts.jumps = range []bool{false, true} {
+		if err := run(t.Context(), opts, io.Discard); err != nil {
+			t.Fatal(err)
+		}
+		opts.reload = false
 	}
 }

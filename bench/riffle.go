@@ -12,8 +12,8 @@ import (
 
 var cursorKey = []byte(rand.Text() + rand.Text())
 
-func prepareRiffle(ctx context.Context, c *connection, s sorting, largestPage int) (*riffle.Query[order], error) {
-	pager, err := riffle.New(c.forRiffle(), riffle.WithKey(cursorKey), riffle.WithLimits(riffle.Limits{MaxPageSize: largestPage}))
+func prepareRiffle(ctx context.Context, c *connection, s sorting, limits riffle.Limits) (*riffle.Query[order], error) {
+	pager, err := riffle.New(c.forRiffle(), riffle.WithKey(cursorKey), riffle.WithLimits(limits))
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func riffleContenders(ctx context.Context, c *connection, scenarios []scenario) 
 	if err != nil {
 		return nil, err
 	}
-	query, err := prepareRiffle(ctx, c, scenarios[0].sorting, scenarios[0].size)
+	query, err := prepareRiffle(ctx, c, scenarios[0].sorting, riffle.Limits{MaxPageSize: scenarios[0].size})
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func walkForCursors(ctx context.Context, measured *connection, scenarios []scena
 		return nil, err
 	}
 	defer c.close()
-	query, err := prepareRiffle(ctx, c, scenarios[0].sorting, stride)
+	query, err := prepareRiffle(ctx, c, scenarios[0].sorting, riffle.Limits{MaxPageSize: stride})
 	if err != nil {
 		return nil, err
 	}

@@ -58,6 +58,7 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		NoReverseMixedRanges:     !d.mariaDB,
 		NoNullRangeOnExpressions: !d.mariaDB,
 		NoPartialSort:            true,
+		DeferFrom:                200,
 		SortedWidth:              max(sortLength/sortBytesPerByte, 1),
 	}
 	if strings.Contains(mode, "ANSI_QUOTES") {

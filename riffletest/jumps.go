@@ -3,82 +3,16 @@ package riffletest
 import (
 	"fmt"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/riffle-db/riffle"
 )
 
-// conformJumps checks numbered pages, jumps and totals against rows, which are in
-// the query's full order.
-func (w *walker) conformJumps(rows []string, size int) error {
-	count := len(rows)
-	pages := (count + size - 1) / size
-	type jump struct {
-		riffle.Request
-		from, to int
-	}
-	jumps := []jump{
-		{riffle.Request{Number: 1, Total: riffle.Exact}, 0, size},
-		{riffle.Request{Number: 2, Total: riffle.Capped}, size, 2 * size},
-		{riffle.Request{Number: max(pages, 1), Total: riffle.Exact}, (pages - 1) * size, count},
-		{riffle.Request{Number: pages + 2, Total: riffle.Exact}, count + size, count + size},
-		{riffle.Request{Last: true, SkipPages: 1}, count - 2*size, count - size},
-		{riffle.Request{Last: true, SkipPages: pages + 1}, -size, -size},
-	}
-	first, err := w.page(riffle.Request{Size: 1})
-	if err != nil {
-		return err
-	}
-	last, err := w.page(riffle.Request{Size: 1, Last: true})
-	if err != nil {
-		return err
-	}
-	if count > 1 {
-		jumps = append(jumps,
-			jump{riffle.Request{After: first.Next, SkipPages: 1}, 1 + size, 1 + 2*size},
-			jump{riffle.Request{Before: last.Prev, SkipPages: 1, Total: riffle.Exact}, count - 1 - 2*size, count - 1 - size})
-	}
-	for _, j := range jumps {
-		j.Size = size
-		if err := w.checkJump(j.Request, rows, j.from, j.to); err != nil {
-			return fmt.Errorf("the jump %+v: %w", j.Request, err)
-		}
-	}
-	return nil
-}
-
-// checkJump wants rows[from:to], as far as they exist, and cursors that lead on.
-func (w *walker) checkJump(req riffle.Request, rows []string, from, to int) error {
-	clamp := func(i int) int { return min(max(i, 0), len(rows)) }
-	from, to = clamp(from), clamp(to)
-	page, err := w.page(req)
-	if err != nil {
-		return err
-	}
-	if !slices.Equal(page.Rows, rows[from:to]) || page.HasPrev != (from > 0) || page.HasNext != (to < len(rows)) || page.Number != req.Number {
-		return fmt.Errorf("got %.60q with HasPrev %t and HasNext %t, want rows %d to %d of %d: %.60q", page.Rows, page.HasPrev, page.HasNext, from+1, to, len(rows), rows[from:to])
-	}
-	if want := (riffle.Total{Value: int64(len(rows)), Kind: riffle.KindExact}); (page.Total == nil) != (req.Total == "") || page.Total != nil && *page.Total != want {
-		return fmt.Errorf("got the total %+v of %d rows", page.Total, len(rows))
-	}
-	onward, want := riffle.Request{Size: 1, After: page.Next}, to
-	if !page.HasNext {
-		onward, want = riffle.Request{Size: 1, Before: page.Prev}, from-1
-	}
-	if want < 0 {
-		return nil
-	}
-	if page, err = w.page(onward); err == nil && !slices.Equal(page.Rows, rows[want:want+1]) {
-		return fmt.Errorf("its cursor led to %.60q, want %.60q", page.Rows, rows[want])
-	}
-	return err
-}
-
-const wideRows = 3000
+// Page deepPage of wideRows is deep enough for a deferred join on every engine.
+const wideRows, deepPage = 8400, 410
 
 func wideTables() string {
-	return `CREATE TABLE {kinds} (id int NOT NULL PRIMARY KEY, name varchar(9) NOT NULL); INSERT INTO {kinds} VALUES (0,'a'), (1,'b'), (2,'c');
+	return `CREATE TABLE {kinds} (id int NOT NULL PRIMARY KEY, name varchar(9) NOT NULL); INSERT INTO {kinds} VALUES (0,'a'), (1,'b'), (2,'c'), (3,'a');
 		CREATE TABLE {t} (part int NOT NULL, id int NOT NULL, kind int NOT NULL, v int, body varchar(40) NOT NULL, PRIMARY KEY (part, id));
 		CREATE INDEX {ix} ON {t} (v, part, id); CREATE INDEX {ix2} ON {t} (kind, v DESC, part, id)` +
 		insert("{t}", wideRows, func(n int) string {
@@ -122,10 +56,18 @@ func testDeepJumps(f *fixture) {
 		want, err := f.oracle(f.pool.Handle, Case{Query: c.query, Oracle: c.oracle})
 		f.must(err)
 		q := f.prepare(c.query)
-		if err := f.walker(q).conformJumps(want.rows, 1000); err != nil {
-			f.Errorf("%s: %v", c.query, err)
+		const skipped = 20 * deepPage
+		count := len(want.rows)
+		for req, from := range map[*riffle.Request]int{
+			{After: f.page(q, riffle.Request{}).Next, SkipPages: deepPage}:            20 + skipped,
+			{Before: f.page(q, riffle.Request{Last: true}).Prev, SkipPages: deepPage}: count - 40 - skipped,
+			{Number: count/20 + 2, Total: riffle.Exact}:                               count,
+		} {
+			if err := f.walker(q).checkJump(*req, want.rows, from, from+20); err != nil {
+				f.Errorf("%s, %+v: %v", c.query, *req, err)
+			}
 		}
-		for number, strategy := range map[int]riffle.Strategy{1: riffle.Keyset, 2: riffle.Offset, 70: c.strategy} {
+		for number, strategy := range map[int]riffle.Strategy{1: riffle.Keyset, 2: riffle.Offset, deepPage: c.strategy} {
 			page := f.page(q, riffle.Request{Number: number})
 			f.wantEqual(c.query, page.Rows, want.rows[20*(number-1):20*number])
 			if page.Strategy != strategy {
@@ -208,10 +150,10 @@ func testTotals(f *fixture) {
 	}
 	const half, groups = "SELECT body FROM {t} WHERE part = $1 ORDER BY v", "SELECT id FROM {t} WHERE part <= $1 GROUP BY id"
 	for i, outcome := range [][2]riffle.Total{
-		{total(half, 100, riffle.Exact), {Value: 1500, Kind: riffle.KindExact}},
-		{total(half, 1500, riffle.Capped), {Value: 1500, Kind: riffle.KindExact}},
-		{total(half, 1499, riffle.Capped), {Value: 1499, Kind: riffle.KindAtLeast}},
-		{total(groups, 1501, riffle.Capped), {Value: 1501, Kind: riffle.KindExact}},
+		{total(half, 100, riffle.Exact), {Value: 4200, Kind: riffle.KindExact}},
+		{total(half, 4200, riffle.Capped), {Value: 4200, Kind: riffle.KindExact}},
+		{total(half, 4199, riffle.Capped), {Value: 4199, Kind: riffle.KindAtLeast}},
+		{total(groups, 4201, riffle.Capped), {Value: 4201, Kind: riffle.KindExact}},
 		{total(groups, 100, riffle.Capped), {Value: 100, Kind: riffle.KindAtLeast}},
 	} {
 		if outcome[0] != outcome[1] {
@@ -219,9 +161,9 @@ func testTotals(f *fixture) {
 		}
 	}
 	got := total(half, 100, riffle.Estimated)
-	plausible := got.Kind == riffle.KindEstimate && got.Value > 1500/3 && got.Value < 1500*3
+	plausible := got.Kind == riffle.KindEstimate && got.Value > 4200/3 && got.Value < 4200*3
 	if f.target.has(Estimates) != plausible || !plausible && got != (riffle.Total{Value: 100, Kind: riffle.KindAtLeast}) {
-		f.Errorf("got %+v as the estimate of 1500 rows", got)
+		f.Errorf("got %+v as the estimate of 4200 rows", got)
 	}
 }
 

@@ -119,3 +119,69 @@ func checkLinks(page *riffle.Page[string]) error {
 	}
 	return nil
 }
+
+// conformJumps checks numbered pages, jumps and totals against rows, which are in
+// the query's full order.
+func (w *walker) conformJumps(rows []string, size int) error {
+	count := len(rows)
+	pages := (count + size - 1) / size
+	type jump struct {
+		riffle.Request
+		from, to int
+	}
+	jumps := []jump{
+		{riffle.Request{Number: 1, Total: riffle.Exact}, 0, size},
+		{riffle.Request{Number: 2, Total: riffle.Capped}, size, 2 * size},
+		{riffle.Request{Number: max(pages, 1), Total: riffle.Exact}, (pages - 1) * size, count},
+		{riffle.Request{Number: pages + 2, Total: riffle.Exact}, count + size, count + size},
+		{riffle.Request{Last: true, SkipPages: 1}, count - 2*size, count - size},
+		{riffle.Request{Last: true, SkipPages: pages + 1}, -size, -size},
+	}
+	first, err := w.page(riffle.Request{Size: 1})
+	if err != nil {
+		return err
+	}
+	last, err := w.page(riffle.Request{Size: 1, Last: true})
+	if err != nil {
+		return err
+	}
+	if count > 1 {
+		jumps = append(jumps,
+			jump{riffle.Request{After: first.Next, SkipPages: 1}, 1 + size, 1 + 2*size},
+			jump{riffle.Request{Before: last.Prev, SkipPages: 1, Total: riffle.Exact}, count - 1 - 2*size, count - 1 - size})
+	}
+	for _, j := range jumps {
+		j.Size = size
+		if err := w.checkJump(j.Request, rows, j.from, j.to); err != nil {
+			return fmt.Errorf("the jump %+v: %w", j.Request, err)
+		}
+	}
+	return nil
+}
+
+// checkJump wants rows[from:to], as far as they exist, and cursors that lead on.
+func (w *walker) checkJump(req riffle.Request, rows []string, from, to int) error {
+	clamp := func(i int) int { return min(max(i, 0), len(rows)) }
+	from, to = clamp(from), clamp(to)
+	page, err := w.page(req)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(page.Rows, rows[from:to]) || page.HasPrev != (from > 0) || page.HasNext != (to < len(rows)) || page.Number != req.Number {
+		return fmt.Errorf("got %.60q with HasPrev %t and HasNext %t, want rows %d to %d of %d: %.60q", page.Rows, page.HasPrev, page.HasNext, from+1, to, len(rows), rows[from:to])
+	}
+	if want := (riffle.Total{Value: int64(len(rows)), Kind: riffle.KindExact}); (page.Total == nil) != (req.Total == "") || page.Total != nil && *page.Total != want {
+		return fmt.Errorf("got the total %+v of %d rows", page.Total, len(rows))
+	}
+	onward, want := riffle.Request{Size: 1, After: page.Next}, to
+	if !page.HasNext {
+		onward, want = riffle.Request{Size: 1, Before: page.Prev}, from-1
+	}
+	if want < 0 {
+		return nil
+	}
+	if page, err = w.page(onward); err == nil && !slices.Equal(page.Rows, rows[want:want+1]) {
+		return fmt.Errorf("its cursor led to %.60q, want %.60q", page.Rows, rows[want])
+	}
+	return err
+}

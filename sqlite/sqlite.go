@@ -37,6 +37,7 @@ var traits = sqlengine.Traits{
 	UsingKeepsPlace:      true,
 	CommaJoinsInTurn:     true,
 	GroupsExpressions:    true,
+	DeferFrom:            2000,
 	AlwaysRecursive:      true,
 }
 

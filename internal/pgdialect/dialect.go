@@ -35,6 +35,7 @@ func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		KeepsNamesInSubqueries: true,
 		DistinctAsGroup:        true,
 		GroupsExpressions:      true,
+		DeferFrom:              8000,
 		HasGrouping:            true,
 	}}
 	err := s.Each("SELECT current_setting('server_version_num')::int, current_setting('standard_conforming_strings') = 'off'",

@@ -86,6 +86,9 @@ type Traits struct {
 	// NoPartialSort means that an index is of no use to an order that it serves
 	// only in part.
 	NoPartialSort bool
+	// DeferFrom is the skip from which a deferred join repays its planning and its
+	// second lookup.
+	DeferFrom int
 	// SortedWidth, if not zero, is how many bytes of a text key a sort is sure to
 	// look at unless [Draft.Width] asks for more.
 	SortedWidth int

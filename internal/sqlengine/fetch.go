@@ -148,7 +148,7 @@ func (r *run) scanSegments() error {
 	seek := &r.seek
 	r.variant = variant{
 		backward: seek.Backward, sortWidth: int(r.width.Load()), seeks: seek.From.Set || seek.Start != nil, flagsUntil: seek.Until.Set,
-		skips: seek.Skip > 0, defers: seek.Skip >= deferFrom && r.identifiers != nil,
+		skips: seek.Skip > 0, defers: seek.Skip >= r.traits.DeferFrom && r.identifiers != nil,
 	}
 	if seek.Limit != engine.NoLimit {
 		r.limit = seek.Limit + 1

@@ -10,9 +10,6 @@ import (
 	"github.com/riffle-db/riffle/internal/engine"
 )
 
-// deferFrom is the skip from which a deferred join repays its second lookup.
-const deferFrom = 1000
-
 // checkSeek refuses what this order cannot do.
 func (p *plan) checkSeek(seek *engine.Seek) error {
 	if seek.MaxTies > 0 && p.unordered {
@@ -74,7 +71,7 @@ func (r *run) scanTies() (ahead bool, err error) {
 		From: engine.Edge{Set: true, Key: last}, Until: engine.Edge{Set: true, Key: last, Inclusive: true},
 		Backward: r.seek.Backward, Limit: min(firstTies, limit),
 	}
-	sink, already := r.sink, r.progress.added
+	sink, already := r.sink, r.added
 	if err = r.scan(ties, sink, already); err == nil && r.ahead && ties.Limit < limit {
 		ties.Limit = limit
 		err = r.scan(ties, sink, already)
