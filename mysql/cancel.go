@@ -63,7 +63,7 @@ func withLimit(text string, limit time.Duration) string {
 
 func (r *runner) runTagged(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
 	tag := "/* riffle " + rand.Text() + " */"
-	sent := false
+	isPage, abandoned := strings.Contains(stmt.Text, timeLimit), false
 	err := c.Pin(ctx, func(c *sqldb.Conn) error {
 		// When retries hold every connection, they have to do the killing themselves.
 		r.killAbandoned(ctx, c)
@@ -74,19 +74,19 @@ func (r *runner) runTagged(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.S
 			limit = min(max(time.Until(deadline), 0), 30*24*time.Hour) + 50*time.Millisecond
 		}
 		start := time.Now()
-		sent = ctx.Err() == nil
+		sent := ctx.Err() == nil
 		run := c.Once
-		if len(args) == 0 && !strings.Contains(stmt.Text, timeLimit) {
-			run = c.Direct // not a page, so its values need not be binary
+		if len(args) == 0 && !isPage {
+			run = c.Direct // its values need not be binary
 		}
 		err := run(ctx, tag+withLimit(stmt.Text, limit), args, read)
-		if sent = sent && err != nil && ctx.Err() != nil; sent {
+		if abandoned = sent && err != nil && ctx.Err() != nil; abandoned {
 			r.abandon(tag)
 		}
-		stmt.Quick.Store(err == nil && stmt.Reused && strings.Contains(stmt.Text, timeLimit) && time.Since(start) < quickRun)
+		stmt.Quick.Store(err == nil && stmt.Reused && isPage && time.Since(start) < quickRun)
 		return err
 	})
-	if sent {
+	if abandoned {
 		c.ReleaseIfBroken(context.WithoutCancel(ctx))
 		r.awaitKill(context.WithoutCancel(ctx), c.Pool(), tag)
 	}

@@ -7,6 +7,8 @@ import (
 
 // In these templates $1 stands for itself, so it may repeat and come out of order.
 var shapeCases = []riffletest.Case{
+	{Name: "subscript of a repeated parameter", Query: "SELECT id FROM books WHERE id = ANY ($1::int[]) OR price = ($1::int[])[1] ORDER BY id", Args: []any{"{8,2}"}},
+	{Name: "random value from FROM", Query: "SELECT id FROM books, random() AS r ORDER BY sin(id * r), id", Refused: riffle.ErrNotUnique},
 	{Name: "nested join without brackets",
 		Query: "SELECT a.id, r.stars FROM authors a LEFT JOIN books b JOIN reviews r ON r.book_id = b.id ON b.author_id = a.id ORDER BY r.stars", TiedOn: "stars"},
 	{Name: "lateral row by its key", Args: []any{1}, Query: `SELECT b.id, x.name FROM books b

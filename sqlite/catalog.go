@@ -14,7 +14,7 @@ import (
 type tableReader struct {
 	sqlengine.Session
 	*sqlengine.Table
-	schema, name string
+	name         string
 	withoutRowID bool
 	primaryKey   []*sqlengine.Column
 }
@@ -31,20 +31,20 @@ func (dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table,
 		JOIN pragma_database_list AS d ON d.name = t.schema
 		WHERE ?2 IS NULL OR t.schema = ?2 COLLATE NOCASE
 		ORDER BY t.schema <> 'temp', d.seq LIMIT 1`,
-		[]any{from.Table[len(from.Table)-1].Unquoted(), schema}, []any{&r.schema, &r.name, &kind, &r.withoutRowID}, nil)
+		[]any{from.Table[len(from.Table)-1].Unquoted(), schema}, []any{&r.Schema, &r.name, &kind, &r.withoutRowID}, nil)
 	if err != nil || kind == "" {
 		return nil, err
 	}
-	r.Qualified, r.View = traits.Quote(r.schema)+"."+traits.Quote(r.name), kind == "view"
-	if err := r.readColumns(kind == "virtual"); err != nil || r.View {
+	r.Qualified, r.View, r.Virtual = traits.Quote(r.Schema)+"."+traits.Quote(r.name), kind == "view", kind == "virtual"
+	if err := r.readColumns(); err != nil || r.View {
 		return r.Table, err
 	}
 	return r.Table, r.readIndexes()
 }
 
-func (r *tableReader) readColumns(virtual bool) error {
+func (r *tableReader) readColumns() error {
 	var definition sql.NullString
-	err := r.Each("SELECT sql FROM "+traits.Quote(r.schema)+".sqlite_master WHERE name = ?1 AND type = 'table'", []any{r.name}, []any{&definition}, nil)
+	err := r.Each("SELECT sql FROM "+traits.Quote(r.Schema)+".sqlite_master WHERE name = ?1 AND type = 'table'", []any{r.name}, []any{&definition}, nil)
 	if err != nil {
 		return err
 	}
@@ -57,11 +57,11 @@ func (r *tableReader) readColumns(virtual bool) error {
 	}
 	var inKey, hidden int
 	return r.Each(`SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?1, ?2) ORDER BY cid`,
-		[]any{r.name, r.schema}, []any{&column.Name, &column.Type, &column.NotNull, &inKey, &hidden}, func() {
+		[]any{r.name, r.Schema}, []any{&column.Name, &column.Type, &column.NotNull, &inKey, &hidden}, func() {
 			added := column
 			added.Collation = cmp.Or(declared[strings.ToLower(added.Name)], "BINARY")
 			added.Table, added.Hidden, added.Domain = r.Table, hidden == 1, affinity(added.Type)+" "+added.Collation
-			if r.View || virtual {
+			if r.View || r.Virtual {
 				// Neither their types nor their collations can be known.
 				added.NotNull, added.Loose, added.Domain = false, true, r.Qualified+added.Name
 			}
@@ -74,19 +74,31 @@ func (r *tableReader) readColumns(virtual bool) error {
 // viewIsCompound reports whether the view, or one that it may use, may put values
 // of different columns into one.
 func (r *tableReader) viewIsCompound() (compound bool, err error) {
-	views := "(SELECT name, sql FROM " + traits.Quote(r.schema) + ".sqlite_master WHERE type = 'view' UNION SELECT name, sql FROM main.sqlite_master WHERE type = 'view')"
+	views := "(SELECT name, sql FROM " + traits.Quote(r.Schema) + ".sqlite_master WHERE type = 'view' UNION SELECT name, sql FROM main.sqlite_master WHERE type = 'view')"
+	var definition string
 	err = r.Each(`
 		WITH RECURSIVE used(sql) AS (
 			SELECT sql FROM `+views+` WHERE name = ?1
 			UNION SELECT v.sql FROM used, `+views+` AS v WHERE instr(lower(used.sql), lower(v.name)))
-		SELECT EXISTS (SELECT 1 FROM used WHERE sql LIKE '%union%' OR sql LIKE '%values%')`, []any{r.name}, []any{&compound}, nil)
+		SELECT sql FROM used`, []any{r.name}, []any{&definition}, func() {
+		compound = compound || slices.ContainsFunc(tokenize(definition), func(t sqltext.Token) bool {
+			return strings.EqualFold(t.Text, "UNION") || strings.EqualFold(t.Text, "VALUES")
+		})
+	})
 	return compound, err
+}
+
+// tokenize reads a stored definition, which the engine has accepted. A lone
+// carriage return is white space to it, inside a comment too.
+func tokenize(definition string) sqltext.Tokens {
+	ts, _ := traits.Tokenize(strings.ReplaceAll(definition, "\r", " "), 1000)
+	return ts
 }
 
 // declaredCollations reads CREATE TABLE, since no pragma gives a column's collation.
 func declaredCollations(definition string) map[string]string {
 	collations := map[string]string{}
-	ts, _ := traits.Tokenize(definition+"\n", 1000) // the engine has accepted it
+	ts := tokenize(definition)
 	open := slices.IndexFunc(ts, func(t sqltext.Token) bool { return t.Kind == sqltext.Open })
 	if open < 0 {
 		return collations
@@ -128,7 +140,7 @@ func (r *tableReader) readIndexes() error {
 		SELECT l.name, l.origin, l."unique", l.partial, x.cid, x."desc", x.coll, x."key"
 		FROM pragma_index_list(?1, ?2) AS l, pragma_index_xinfo(l.name, ?2) AS x
 		ORDER BY l.origin <> 'pk', l.name, x.seqno`,
-		[]any{r.name, r.schema}, []any{&name, &origin, &unique, &partial, &position, &desc, &collation, &inKey}, func() {
+		[]any{r.name, r.Schema}, []any{&name, &origin, &unique, &partial, &position, &desc, &collation, &inKey}, func() {
 			if index == nil || index.Name != name {
 				index = &sqlengine.Index{Name: name, Primary: origin == "pk", Ordered: !partial}
 				r.Indexes = append(r.Indexes, index)
@@ -162,9 +174,13 @@ func (r *tableReader) addRowID() {
 		r.NullableKey = r.primaryKey[0]
 	}
 	for _, name := range []string{"rowid", "_rowid_", "oid"} {
-		if rowID == nil && !slices.ContainsFunc(r.Columns, func(c *sqlengine.Column) bool { return strings.EqualFold(c.Name, name) }) {
-			rowID = &sqlengine.Column{Table: r.Table, Name: name, Type: r.schema, Domain: "numeric BINARY", NotNull: true, Hidden: true, Unstable: true}
+		switch {
+		case slices.ContainsFunc(r.Columns, func(c *sqlengine.Column) bool { return strings.EqualFold(c.Name, name) }):
+		case rowID == nil:
+			rowID = &sqlengine.Column{Table: r.Table, Name: name, Domain: "numeric BINARY", NotNull: true, Hidden: true, Unstable: true}
 			r.Columns = append(r.Columns, rowID)
+		default:
+			rowID.Synonyms = append(rowID.Synonyms, name)
 		}
 	}
 	if rowID == nil {
@@ -175,7 +191,7 @@ func (r *tableReader) addRowID() {
 		index.Parts = append(index.Parts, part)
 	}
 	stored := &sqlengine.Index{Parts: []sqlengine.IndexPart{part}, Unique: 1, Primary: declared, Ordered: true}
-	if !declared && r.schema != "main" && r.schema != "temp" && !slices.ContainsFunc(r.Indexes, func(i *sqlengine.Index) bool { return i.Unique > 0 }) {
+	if !declared && r.Schema != "main" && r.Schema != "temp" && !slices.ContainsFunc(r.Indexes, func(i *sqlengine.Index) bool { return i.Unique > 0 }) {
 		stored.Unique = 0 // no statement can tell that an attached database was vacuumed
 	}
 	if declared {

@@ -37,6 +37,8 @@ const (
 )
 
 var shapeCases = []riffletest.Case{
+	{Name: "other names of the rowid", Query: "SELECT oid, v FROM {t} ORDER BY v, _rowid_ DESC",
+		Setup: "CREATE TABLE {t} (id INTEGER PRIMARY KEY, v); INSERT INTO {t} VALUES (1,1), (2,1), (3,0), (4,1)"},
 	{Name: "view over columns of two affinities", Query: "SELECT id FROM {outer} ORDER BY k, id", UniqueBy: []string{"id"},
 		Setup: `CREATE TABLE {t} (id INTEGER PRIMARY KEY, n INT); INSERT INTO {t} VALUES (1,9), (2,10), (3,9), (4,100);
 			CREATE VIEW {inner} AS SELECT id, n AS k FROM {t} UNION ALL SELECT id + 100, CAST(n AS TEXT) FROM {t};

@@ -32,7 +32,7 @@ func (d dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe str
 		}
 		codec.Compare = func(op sqlengine.Op, param string, _ int) string { return operand + " " + string(op) + " +" + param }
 		if key.Keyless {
-			if err := bindToVacuum(s, key.Origin.Type, &codec); err != nil {
+			if err := bindToVacuum(s, key.Origin.Table.Schema, &codec); err != nil {
 				return err
 			}
 		}

@@ -33,14 +33,16 @@ type Conn struct {
 	pool   *sql.DB
 	shared *stmtCache
 
-	// on is the pool, a *sql.Conn or a *sql.Tx.
-	on interface {
-		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
-		PrepareContext(context.Context, string) (*sql.Stmt, error)
-		ExecContext(context.Context, string, ...any) (sql.Result, error)
-	}
+	on handle
 	// own holds the statements of a transaction, which closes them when it ends.
 	own *stmtCache
+}
+
+// handle is a *sql.DB, a *sql.Conn or a *sql.Tx.
+type handle interface {
+	QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+	PrepareContext(context.Context, string) (*sql.Stmt, error)
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
 }
 
 // pool implements [riffle.Pool].
@@ -59,18 +61,19 @@ func NewPool(db *sql.DB, config Config) riffle.Pool {
 	return pool{conn.database(), conn}
 }
 
-func (p pool) Tx(tx *sql.Tx) riffle.Database { return p.conn.inTx(tx).database() }
+func (p pool) Tx(tx *sql.Tx) riffle.Database { return p.conn.with(tx).database() }
 
-func (p pool) Conn(conn *sql.Conn) riffle.Database { return p.conn.onConn(conn).database() }
+func (p pool) Conn(conn *sql.Conn) riffle.Database { return p.conn.with(conn).database() }
 
 func (c *Conn) database() *sqlengine.Database { return sqlengine.NewDatabase(c.config.Engine, c) }
 
-func (c *Conn) inTx(tx *sql.Tx) *Conn {
-	return &Conn{config: c.config, pool: c.pool, shared: c.shared, on: tx, own: newStmtCache()}
-}
-
-func (c *Conn) onConn(conn *sql.Conn) *Conn {
-	return &Conn{config: c.config, pool: c.pool, shared: c.shared, on: conn}
+// with returns a Conn of the same pool that runs on another handle.
+func (c *Conn) with(on handle) *Conn {
+	other := &Conn{config: c.config, pool: c.pool, shared: c.shared, on: on}
+	if _, isTx := on.(*sql.Tx); isTx {
+		other.own = newStmtCache()
+	}
+	return other
 }
 
 // Query implements [sqlengine.Conn].
@@ -91,13 +94,11 @@ func (c *Conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) erro
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it has only read
-	return fn(c.inTx(tx))
+	return fn(c.with(tx))
 }
 
 // Pool returns the pool that c belongs to.
-func (c *Conn) Pool() *Conn {
-	return &Conn{config: c.config, pool: c.pool, shared: c.shared, on: c.pool}
-}
+func (c *Conn) Pool() *Conn { return c.with(c.pool) }
 
 // Pin calls fn with a Conn that keeps to one connection.
 func (c *Conn) Pin(ctx context.Context, fn func(*Conn) error) error {
@@ -109,7 +110,7 @@ func (c *Conn) Pin(ctx context.Context, fn func(*Conn) error) error {
 		return err
 	}
 	defer conn.Close() //nolint:errcheck // fails only if the pool has already dropped it
-	return fn(c.onConn(conn))
+	return fn(c.with(conn))
 }
 
 // ReleaseIfBroken frees the pool's slot of a connection or transaction that the

@@ -115,6 +115,10 @@ type Table struct {
 	// Indexes has the primary key first. They are unknown for a View.
 	Indexes []*Index
 	View    bool
+	// Virtual marks a table whose columns can depend on the filter, as a search rank does.
+	Virtual bool
+	// Schema is set by the dialects that need it.
+	Schema string
 	// NullableKey is a primary key of one column that allows NULLs.
 	NullableKey *Column
 
@@ -126,6 +130,8 @@ type Table struct {
 type Column struct {
 	Table *Table
 	Name  string
+	// Synonyms are further names for it, folded.
+	Synonyms []string
 	// Type is the dialect's own note of the type.
 	Type string
 	// Domain is equal for columns that compare with no conversion of type or

@@ -36,7 +36,7 @@ func (r *resolver) opaqueRelation(from *sqltext.From) *relation {
 	rel := (&relation{open: true}).renamed(r.Traits, from.Columns)
 	for call := range from.Function.Calls() {
 		switch {
-		case r.effectOf(call)&OneRow != 0:
+		case r.effectOf(call)&(OneRow|Volatile) == OneRow:
 			rel.keys = [][]int{{}}
 		case from.Ordinality && from.Columns == nil:
 			rel.outputs, rel.keys = unknownOutputs(1), [][]int{{0}}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqltext"
 )
 
 // checkSeek refuses what this order cannot do.
@@ -88,7 +89,7 @@ const firstTies = 20
 // identifiers returns the columns by which a deferred join can find a page's rows
 // without the filter, or nil if it cannot or would gain nothing.
 func (s *scope) identifiers(direct bool, a *access) []string {
-	if !direct || s.grouped() || s.distinct() || !s.filterStandsAlone() || !every(s.sources, func(src *source) bool { return src.table != nil && !src.table.View }) {
+	if !direct || s.grouped() || s.distinct() || !s.filterStandsAlone() || !every(s.sources, func(src *source) bool { return src.table != nil && !src.table.View && !src.table.Virtual }) {
 		return nil
 	}
 	// An index that holds all that is selected leaves nothing to defer, and one
@@ -118,8 +119,9 @@ func (s *scope) identifiers(direct bool, a *access) []string {
 
 // filterStandsAlone reports that the filter does not lean on the select list.
 func (s *scope) filterStandsAlone() bool {
-	for start, end := range s.sel.Where.References() {
-		if name := s.sel.Where[start:end]; s.column(name, s.visible) == nil && s.alias(name) != nil {
+	where := s.sel.Where
+	for i := range where {
+		if name := where[i : i+1]; where.At(i-1).Kind != sqltext.Dot && s.alias(name) != nil && s.column(name, s.visible) == nil {
 			return false
 		}
 	}
@@ -148,6 +150,6 @@ func (p *plan) deferred(page *Draft) *Draft {
 	rowsBlock.Hints = " "
 	rowsBlock.where = "(" + strings.Join(p.identifiers, ", ") + ") IN (SELECT " + strings.Join(found, ", ") + " FROM (" + p.dialect.Spell(&keys) + ") AS riffle_keys)"
 	rows := p.plainDraft(&rowsBlock, 0)
-	rows.Terms, rows.Width = page.Terms, page.Width
+	rows.Terms, rows.Width, rows.Bounded = page.Terms, page.Width, false
 	return rows
 }

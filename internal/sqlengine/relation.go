@@ -84,9 +84,6 @@ func unknownOutputs(n int) []output {
 	return outputs
 }
 
-// armPrefix marks, among a set operation's expressions, the text of its arms' items.
-const armPrefix = "\x00"
-
 func (r *resolver) setOperation(q *sqltext.Query, tables *commonTables, names []string) *scope {
 	arms := make([]*relation, len(q.Arms))
 	for i, arm := range q.Arms {
@@ -101,6 +98,7 @@ func (r *resolver) setOperation(q *sqltext.Query, tables *commonTables, names []
 	}
 	rel := combine(q.Arms, arms, names)
 	s := r.newScope(nil, tables)
+	s.armItems = map[string]*attr{}
 	src := s.addSource(new(sqltext.From))
 	s.fillFromRelation(src, rel)
 	for i, column := range src.columns {
@@ -148,8 +146,8 @@ func (s *scope) noteArmItems(items []sqltext.Item) {
 			spellings = append(spellings, item.Alias.Text)
 		}
 		for _, spelling := range spellings {
-			if i < len(s.outputs) && s.expressions[armPrefix+spelling] == nil {
-				s.expressions[armPrefix+spelling] = s.outputs[i].attr
+			if i < len(s.outputs) && s.armItems[spelling] == nil {
+				s.armItems[spelling] = s.outputs[i].attr
 			}
 		}
 	}
@@ -186,11 +184,11 @@ func combine(operations []sqltext.Arm, arms []*relation, names []string) *relati
 	last := operations[len(operations)-1]
 	anyAll := slices.ContainsFunc(operations, func(arm sqltext.Arm) bool { return arm.All })
 	if len(arms) > 1 && !rel.open && (!anyAll || !last.All && last.Operation != "INTERSECT") {
-		every := make([]int, len(names))
-		for i := range every {
-			every[i] = i
+		all := make([]int, len(names))
+		for i := range all {
+			all[i] = i
 		}
-		rel.keys = [][]int{every}
+		rel.keys = [][]int{all}
 	} else if key, ok := taggedKey(arms); aligned && ok {
 		rel.keys = [][]int{key}
 	}

@@ -161,7 +161,7 @@ func (s *scope) adoptNames(names []string) {
 		gap := names[s.gapAt : len(names)-len(after)]
 		for i, name := range gap {
 			column := s.starColumn(name)
-			if column == nil || countOf(gap, name) > 1 {
+			if column == nil || slices.Contains(gap[:i], name) || slices.Contains(gap[i+1:], name) {
 				column = s.unknownColumn("#"+strconv.Itoa(s.gapAt+i), "")
 				column.label = name
 			}
@@ -199,15 +199,6 @@ func (s *scope) starColumn(name string) *attr {
 	return s.unknownColumn("?"+folded+" of "+src.name, src.prefix+s.Quote(name))
 }
 
-func countOf[T comparable](list []T, want T) (n int) {
-	for _, member := range list {
-		if member == want {
-			n++
-		}
-	}
-	return n
-}
-
 // ordinal returns the output that ts numbers, or nil.
 func (s *scope) ordinal(ts sqltext.Tokens) *attr {
 	if n, ok := ts.Ordinal(); ok && n >= 1 && n <= len(s.outputs) && (s.gapAt < 0 || n <= s.gapAt) {
@@ -239,7 +230,7 @@ func (s *scope) outputNamed(ts sqltext.Tokens) *attr {
 	if found := s.alias(ts); found != nil {
 		return found
 	}
-	return s.expressions[armPrefix+ts.String()]
+	return s.armItems[ts.String()]
 }
 
 // groupTerm resolves a term of GROUP BY, where a column's name beats an output's.

@@ -107,6 +107,8 @@ type scope struct {
 	// really has.
 	present     map[*attr]bool
 	expressions map[string]*attr
+	// armItems holds the outputs of a set operation by the text of its arms' items.
+	armItems map[string]*attr
 }
 
 func (r *resolver) newScope(sel *sqltext.Select, tables *commonTables) *scope {
@@ -144,7 +146,7 @@ func (s *scope) addColumn(src *source, name string, like attr) *attr {
 
 func findColumn(columns []*attr, name string) *attr {
 	for _, column := range columns {
-		if column.name == name {
+		if column.name == name || column.source != nil && column.source.table != nil && slices.Contains(column.origin.Synonyms, name) {
 			return column
 		}
 	}

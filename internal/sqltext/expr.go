@@ -36,8 +36,12 @@ func (ts Tokens) NameEnd(i int) int {
 	return i + 1
 }
 
-// valueWords look like names but are values.
-var valueWords = []string{"NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP"}
+var (
+	// bareCalls are the standard functions that need no brackets.
+	bareCalls = []string{"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP"}
+	// valueWords look like names but are values.
+	valueWords = append([]string{"NULL", "TRUE", "FALSE"}, bareCalls...)
+)
 
 // IsName reports whether ts is one dotted name.
 func (ts Tokens) IsName() bool {
@@ -165,7 +169,7 @@ func (ts Tokens) Calls() iter.Seq[Call] {
 				subqueryEnd = max(subqueryEnd, next)
 			}
 			bracketed := ts[i].IsName() && ts.At(i+1).Text == "("
-			if !bracketed && !ts[i].Is(valueWords[3:]...) && !ts[i].Is("UTC_DATE", "UTC_TIME", "UTC_TIMESTAMP") {
+			if !bracketed && !ts[i].Is(bareCalls...) && !ts[i].Is("UTC_DATE", "UTC_TIME", "UTC_TIMESTAMP") {
 				continue
 			}
 			call := Call{Name: strings.ToLower(ts[i].Unquoted()), Written: ts[i].Unquoted(), InSubquery: i < subqueryEnd}

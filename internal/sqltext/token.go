@@ -149,7 +149,7 @@ func (ts Tokens) Bare() Tokens {
 func (ts Tokens) Template() string {
 	return ts.join(func(t *Token) string {
 		if t.Cast != "" {
-			return "CAST(" + Mark(t.Param) + " AS " + t.Cast + ")"
+			return "(" + Mark(t.Param) + "::" + t.Cast + ")"
 		}
 		if t.Kind == Param {
 			return Mark(t.Param)
