@@ -8,46 +8,6 @@ import (
 	"github.com/riffle-db/riffle/internal/engine"
 )
 
-// run is the state of one fetch. Runs are pooled by their plan.
-type run struct {
-	*plan
-	ctx  context.Context
-	db   *Database
-	args []any
-
-	seek engine.Seek
-	sink engine.Sink
-	// already counts the rows that the sink held before this scan.
-	already int
-	variant
-	progress
-	// untilOmits is how many of the last keys seek.Until does not look at.
-	untilOmits int
-	// careful has the database say which row is at seek.From.
-	careful bool
-	// doubted lists the keys whose columns did not look as planned.
-	doubted []*Key
-
-	// Room for one value for each key; values has two more, for the flags.
-	fromValues, untilValues, farValues, values  []Value
-	peeked                                      []int
-	key, lastKey, farKey, firstAdded, lastAdded []byte
-	lengths                                     []int
-	bound                                       []any
-	row                                         row
-
-	reading reading
-	// These are readResult and readPage, bound once since binding allocates.
-	onResult, onPage func(Rows) error
-}
-
-// reading is the state of one statement's result.
-type reading struct {
-	read  func(Rows) error
-	start progress
-	err   error
-}
-
 // progress is how far a scan has come.
 type progress struct {
 	// seen counts the rows that statements returned, and added those in the page.
@@ -62,28 +22,6 @@ type progress struct {
 
 // errAgain abandons a scan that has learned how it should have been made.
 var errAgain = errors.New("scan again")
-
-func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run, error) {
-	holder, ok := db.(interface{ self() *Database })
-	if !ok || holder.self().engine != p.engine {
-		return nil, engine.Errorf(engine.ErrConfig, "the query was prepared for another engine")
-	}
-	r, _ := p.runs.Get().(*run)
-	if r == nil {
-		n := len(p.keys)
-		r = &run{plan: p, fromValues: make([]Value, n), untilValues: make([]Value, n), farValues: make([]Value, n), values: make([]Value, n+2), lengths: make([]int, n)}
-		r.row.isBinary, r.onResult, r.onPage = p.isBinary, r.readResult, r.readPage
-	}
-	r.ctx, r.db, r.args, r.careful, r.already, r.untilOmits = ctx, holder.self(), args, !p.proven, 0, 0
-	return r, nil
-}
-
-func (r *run) release() {
-	clear(r.bound)
-	r.reading, r.seek = reading{}, engine.Seek{}
-	r.ctx, r.db, r.args, r.sink, r.row.rows, r.doubted = nil, nil, nil, nil, nil, nil
-	r.runs.Put(r)
-}
 
 func (p *plan) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, args []any, sink engine.Sink) (engine.Flags, error) {
 	if err := p.checkSeek(&seek); err != nil {
@@ -229,71 +167,6 @@ func (r *run) scout() error {
 	r.far = r.farValues[:len(r.accessFor(r.backward).parts)]
 	err = r.query(r.statement(&r.variant), r.onPage)
 	r.far = nil
-	return err
-}
-
-// query runs stmt with the arguments that it names.
-func (r *run) query(stmt *pageStatement, read func(Rows) error) error {
-	r.bound = r.bound[:0]
-	for i, arg := range stmt.args {
-		if first := stmt.firstUse[i]; first < i {
-			r.bound = append(r.bound, r.bound[first])
-		} else {
-			r.bound = append(r.bound, r.argument(arg))
-		}
-	}
-	r.reading = reading{read: read, start: r.progress}
-	err := r.db.conn.Query(r.ctx, &stmt.Statement, r.bound, r.onResult)
-	if err == nil || errors.Is(err, r.reading.err) {
-		return err
-	}
-	switch kind := r.db.classify(r.ctx, err); {
-	case kind == nil:
-		return err
-	case errors.Is(kind, engine.ErrStatement):
-		return engine.Suspect{Err: err}
-	case errors.Is(kind, engine.ErrArguments):
-		return engine.Suspect{Err: engine.Errorf(kind, "%w", err)}
-	default:
-		return engine.Errorf(kind, "%w", err)
-	}
-}
-
-func (r *run) readResult(rows Rows) error {
-	r.rewind(r.reading.start)
-	r.reading.err = r.reading.read(rows)
-	return r.reading.err
-}
-
-func (r *run) argument(n int) any {
-	if n < len(r.args) {
-		return r.args[n]
-	}
-	n -= len(r.args)
-	switch extra := n - 3*len(r.keys); {
-	case extra >= 0:
-		return r.seek.Skip + extra*r.limit
-	case n < len(r.seek.Start):
-		return r.seek.Start[n]
-	}
-	i := n % len(r.keys)
-	value := &[...][]Value{r.fromValues, r.untilValues, r.farValues}[n/len(r.keys)][i]
-	if bind := r.keys[i].Codec.Bind; bind != nil {
-		return bind(value)
-	}
-	return value.Any()
-}
-
-// checkGuard tells whether a statement found nothing because its guard failed.
-func (r *run) checkGuard() error {
-	holds := false
-	err := r.query(r.guards.check, func(rows Rows) error {
-		holds = rows.Next()
-		return nil
-	})
-	if err == nil && !holds {
-		return engine.Stale("the definition of a sort key has changed")
-	}
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/riffle-db/riffle/internal/engine"
 	"github.com/riffle-db/riffle/internal/sqltext"
 )
 
@@ -57,6 +58,19 @@ func (p *plan) guard(s *scope, matters func(key int) bool) string {
 		conditions = append(conditions, p.dialect.NotNullGuard(name, columns[table]))
 	}
 	return strings.Join(slices.DeleteFunc(conditions, func(c string) bool { return c == "" }), " AND ")
+}
+
+// checkGuard tells whether a statement found nothing because its guard failed.
+func (r *run) checkGuard() error {
+	holds := false
+	err := r.query(r.guards.check, func(rows Rows) error {
+		holds = rows.Next()
+		return nil
+	})
+	if err == nil && !holds {
+		return engine.Stale("the definition of a sort key has changed")
+	}
+	return err
 }
 
 // NoNulls is a [Dialect.NotNullGuard] that costs next to nothing on an engine
