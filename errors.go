@@ -18,7 +18,7 @@ var (
 	ErrStatement = engine.ErrStatement
 
 	// ErrNotUnique reports that nothing proves the order unique, or that two
-	// rows at the edge of a page turned out equal. See [UniqueBy].
+	// rows turned out equal. See [UniqueBy].
 	ErrNotUnique = engine.ErrNotUnique
 
 	// ErrArguments reports arguments that do not fit the statement's parameters.

@@ -2,6 +2,7 @@ package riffle
 
 import (
 	"context"
+	"errors"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -66,8 +67,8 @@ func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any) (
 	}
 	if req.Total == Estimated {
 		err = read(q)
-	} else {
-		err = q.Snapshot(limited, read)
+	} else if err = q.Snapshot(limited, read); errors.Is(err, ErrSchemaChanged) && q.Snapshot(limited, read) == nil {
+		err = nil // a stale statement had aborted the first snapshot
 	}
 	if err != nil {
 		return nil, q.pager.explainFailure(ctx, limited, err)

@@ -42,6 +42,9 @@ func (d *dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe st
 		if key.Codec, err = d.codec(s, key, planned); err != nil {
 			return err
 		}
+		if key.Codec.Refuse == nil {
+			key.Codec.Refuse = refuseMisfit(family(planned.Name))
+		}
 		if key.Origin == nil {
 			continue
 		}
@@ -80,6 +83,9 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 		if (key.Origin == nil || key.Origin.Table.View) && planned.Scale <= maxScale {
 			// A computed DOUBLE(M,D) is rounded only if it passes a temporary table.
 			codec.Sort = fmt.Sprintf("(ROUND(%s, %d) + 0e0)", key.SQL, planned.Scale)
+			codec.Compare = func(op sqlengine.Op, param string, _ int) string {
+				return fmt.Sprintf("%s %s ROUND(%s + 0e0, %d) + 0e0", codec.Sort, op, param, planned.Scale)
+			}
 		}
 		return codec, nil
 	case kind == "bytes":
@@ -147,6 +153,7 @@ func decimalCodec(key *sqlengine.Key, scale int) sqlengine.Codec {
 	if key.Origin == nil || key.Origin.Table.View {
 		// A quotient holds more digits than it shows and sorts by.
 		operand = asDecimal(key.SQL, scale)
+		codec.Operand = operand
 	}
 	codec.Compare = func(op sqlengine.Op, param string, scale int) string {
 		return operand + " " + string(op) + " " + asDecimal(param, scale)
@@ -190,7 +197,8 @@ func jsonCodec(key *sqlengine.Key) sqlengine.Codec {
 // listCodec ties the codec of an ENUM or SET, which sort by the positions of
 // their members, to the present list of members.
 func (d *dialect) listCodec(s sqlengine.Session, key *sqlengine.Key, codec sqlengine.Codec) (sqlengine.Codec, error) {
-	if codec.Positional = true; key.Origin == nil {
+	codec.Refuse = func(any) string { return "it sorts by the positions of its members; filter on it instead" }
+	if key.Origin == nil {
 		return codec, nil
 	}
 	name, err := d.traits.Tokenize(key.Origin.Table.Qualified, 1)

@@ -20,6 +20,7 @@ import (
 type rows struct {
 	pgx.Rows
 	names      []string
+	types      []sqlengine.ColumnType
 	scan       []any
 	scanFailed bool
 }
@@ -35,7 +36,7 @@ func newRows(result pgx.Rows) *rows {
 func (r *rows) release() {
 	r.Close()
 	clear(r.scan)
-	*r = rows{names: r.names[:0], scan: r.scan[:0]}
+	*r = rows{names: r.names[:0], types: r.types[:0], scan: r.scan[:0]}
 	spareRows.Put(r)
 }
 
@@ -48,15 +49,34 @@ func (r *rows) Names() ([]string, error) {
 }
 
 func (r *rows) Types() ([]sqlengine.ColumnType, error) {
-	var types []sqlengine.ColumnType
+	r.types = r.types[:0]
 	for _, field := range r.FieldDescriptions() {
-		name := strconv.FormatUint(uint64(field.DataTypeOID), 10)
-		if known, ok := r.Conn().TypeMap().TypeForOID(field.DataTypeOID); ok {
-			name = strings.ToUpper(known.Name)
+		name, ok := builtinNames()[field.DataTypeOID]
+		if !ok {
+			name = typeName(r.Conn().TypeMap(), field.DataTypeOID)
 		}
-		types = append(types, sqlengine.ColumnType{Name: name})
+		r.types = append(r.types, sqlengine.ColumnType{Name: name})
 	}
-	return types, nil
+	return r.types, nil
+}
+
+// builtinNames spares each page the spelling of its types.
+var builtinNames = sync.OnceValue(func() map[uint32]string {
+	const firstUserOID = 16384
+	types, names := pgtype.NewMap(), map[uint32]string{}
+	for oid := range uint32(firstUserOID) {
+		if _, ok := types.TypeForOID(oid); ok {
+			names[oid] = typeName(types, oid)
+		}
+	}
+	return names
+})
+
+func typeName(types *pgtype.Map, oid uint32) string {
+	if known, ok := types.TypeForOID(oid); ok {
+		return strings.ToUpper(known.Name)
+	}
+	return strconv.FormatUint(uint64(oid), 10)
 }
 
 func (r *rows) Scan(dest []any) error {

@@ -7,6 +7,13 @@ import (
 
 // In these templates $1 stands for itself, so it may repeat and come out of order.
 var shapeCases = []riffletest.Case{
+	{Name: "grouped by a shared column of two types", Query: "SELECT id, count(*) FROM books JOIN {t} USING (id) GROUP BY id ORDER BY id DESC",
+		Setup: "CREATE TABLE {t} (id bigint PRIMARY KEY); INSERT INTO {t} VALUES (1), (2), (4)"},
+	{Name: "column named as an operator", Query: "SELECT id FROM {t} WHERE id = abs(mod) ORDER BY v",
+		Setup: "CREATE TABLE {t} (id int PRIMARY KEY, mod int, v int); INSERT INTO {t} VALUES (1,1,3), (2,-2,1), (3,3,2)"},
+	{Name: "key equal to a constant of a looser type", Query: "SELECT v FROM {t} WHERE k = bpchar('a') ORDER BY v",
+		Setup: "CREATE TABLE {t} (k varchar(5) PRIMARY KEY, v int NOT NULL); INSERT INTO {t} VALUES ('a',3), ('a ',1), ('a  ',2)"},
+	{Name: "aggregate in ORDER BY alone", Query: "SELECT 1 FROM books ORDER BY count(*)", Refused: riffle.ErrStatement},
 	{Name: "subscript of a repeated parameter", Query: "SELECT id FROM books WHERE id = ANY ($1::int[]) OR price = ($1::int[])[1] ORDER BY id", Args: []any{"{8,2}"}},
 	{Name: "random value from FROM", Query: "SELECT id FROM books, random() AS r ORDER BY sin(id * r), id", Refused: riffle.ErrNotUnique},
 	{Name: "nested join without brackets",
@@ -101,6 +108,12 @@ var catalogCases = []riffletest.Case{
 }
 
 var changeCases = []riffletest.Case{
+	{Name: "text retyped as numeric", Query: "SELECT id FROM {t} ORDER BY v, id", MayFail: []error{riffle.ErrSchemaChanged},
+		Setup:  "CREATE TABLE {t} (id int PRIMARY KEY, v text NOT NULL); INSERT INTO {t} SELECT n, n FROM generate_series(1, 12) n",
+		Change: "ALTER TABLE {t} ALTER v TYPE numeric USING v::numeric"},
+	{Name: "unique key dropped ahead of another term", Query: "SELECT id FROM {t} ORDER BY k, v", MayFail: []error{riffle.ErrSchemaChanged},
+		Setup:  "CREATE TABLE {t} (id int PRIMARY KEY, k int NOT NULL, v int); CREATE UNIQUE INDEX {ix} ON {t} (k); INSERT INTO {t} VALUES (1,1,5), (2,2,5), (3,3,5)",
+		Change: "DROP INDEX {ix}; INSERT INTO {t} VALUES (4,1,1), (5,1,3)"},
 	{Name: "enum member added", Query: byV + ", id",
 		Setup:  sizes + "CREATE TABLE {t} (id int PRIMARY KEY, v {size} NOT NULL); INSERT INTO {t} VALUES (1,'large'), (2,'small'), (3,'medium')",
 		Change: "ALTER TYPE {size} ADD VALUE 'big' BEFORE 'large'; ALTER TYPE {size} ADD VALUE 'tiny' BEFORE 'small'; INSERT INTO {t} VALUES (4,'big'), (5,'tiny')"},

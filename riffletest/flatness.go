@@ -48,7 +48,7 @@ var flatCases = []flatCase{
 	{name: "equality filter", query: filtered("status = $1", "created_at DESC, id"), args: []any{"paid"}, index: byStatus},
 	{name: "equality filter on the leading key", query: filtered("status = 'paid'", byStatus), index: byStatus},
 	{name: "equality filter, descending index", query: filtered("half = 1", "created_at DESC"), index: "half, created_at DESC, id DESC"},
-	{name: "equality filter and another", query: filtered("status = 'paid' AND skewed < 9", "created_at, id DESC"), index: byStatus},
+	{name: "equality filter and another", query: filtered("status = 'paid' AND skewed < 9", "created_at DESC, id"), index: byStatus},
 	{name: "equality filter in a CTE", index: "skewed, created_at, id",
 		query: "WITH c AS (SELECT id, created_at FROM {t} t WHERE skewed = 0) SELECT * FROM c ORDER BY created_at DESC"},
 	{name: "equality with a computed value", query: filtered("status = lower('PAID')", "created_at DESC"), index: byStatus},

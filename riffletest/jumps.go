@@ -1,8 +1,10 @@
 package riffletest
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/riffle-db/riffle"
@@ -30,6 +32,7 @@ func testJumps(f *fixture) {
 	f.isolated("with ties", testWithTies)
 	f.isolated("totals", testTotals)
 	f.isolated("a total and its page agree under writes", testTotalSnapshot)
+	f.isolated("a total outlives a new column", testTotalAcrossChange)
 	f.isolated("bad requests", testBadJumps)
 }
 
@@ -194,6 +197,17 @@ func testTotalSnapshot(f *fixture) {
 	}
 }
 
+func testTotalAcrossChange(f *fixture) {
+	f.exec(numbered(3))
+	q := f.prepareOn(f.connect(1).Handle, "SELECT * FROM {t} ORDER BY id")
+	req := riffle.Request{Size: 1, Total: riffle.Exact}
+	f.page(q, req)
+	f.exec("ALTER TABLE {t} ADD COLUMN extra int")
+	if page := f.page(q, req); page.Total.Value != 3 || !slices.Equal(page.Rows, f.unpaged("SELECT * FROM {t} WHERE id = 1").rows) {
+		f.Errorf("got %q of %+v", page.Rows, page.Total)
+	}
+}
+
 func testBadJumps(f *fixture) {
 	f.exec(numbered(9))
 	q := f.prepare(byID, riffle.WithLimits(riffle.Limits{MaxSkip: 6}))
@@ -214,6 +228,14 @@ func testBadJumps(f *fixture) {
 	} {
 		_, err := q.Page(f.Context(), *req)
 		f.wantError(fmt.Sprintf("%+v", *req), err, kind)
+	}
+	// Each of these is refused, or placed as the engine sorts it: never a first page.
+	for _, value := range []any{"abc", 2.5} {
+		page, err := q.Page(f.Context(), riffle.Request{StartAt: []any{value}, Total: riffle.Exact})
+		refused := errors.Is(err, riffle.ErrRequest) || errors.Is(err, riffle.ErrArguments)
+		if errors.Is(err, riffle.ErrSchemaChanged) || !refused && (err != nil || slices.Contains(page.Rows, "2")) {
+			f.Errorf("starting at %v: got %+v, %v", value, page, err)
+		}
 	}
 	_, err := f.prepare("SELECT id FROM {t}").Page(f.Context(), riffle.Request{WithTies: true})
 	f.wantError("ties without an order", err, riffle.ErrRequest)

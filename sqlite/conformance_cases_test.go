@@ -37,6 +37,9 @@ const (
 )
 
 var shapeCases = []riffletest.Case{
+	{Name: "key equal to a constant of another affinity", Query: "SELECT v FROM {t} WHERE k = CAST('1' AS INTEGER) ORDER BY v",
+		Setup: "CREATE TABLE {t} (k TEXT NOT NULL PRIMARY KEY, v INT NOT NULL); INSERT INTO {t} VALUES ('1',3), ('01',1), ('1.0',2)"},
+	{Name: "alias in ON", Query: `SELECT b.id, b.id + 1 AS k FROM books b JOIN stock s ON s.id = "k" ORDER BY b.price, b.id`},
 	{Name: "other names of the rowid", Query: "SELECT oid, v FROM {t} ORDER BY v, _rowid_ DESC",
 		Setup: "CREATE TABLE {t} (id INTEGER PRIMARY KEY, v); INSERT INTO {t} VALUES (1,1), (2,1), (3,0), (4,1)"},
 	{Name: "view over columns of two affinities", Query: "SELECT id FROM {outer} ORDER BY k, id", UniqueBy: []string{"id"},
@@ -89,6 +92,10 @@ const (
 )
 
 var catalogCases = []riffletest.Case{
+	{Name: "rebuilt with another affinity", Query: "SELECT id FROM {t} ORDER BY v, id", MayFail: []error{riffle.ErrSchemaChanged},
+		Setup: "CREATE TABLE {t} (id INTEGER PRIMARY KEY, v TEXT NOT NULL); INSERT INTO {t} VALUES (1,'1'), (2,'2'), (3,'3'), (10,'10'), (11,'11'), (12,'12')",
+		Change: `CREATE TABLE {new} (id INTEGER PRIMARY KEY, v INT NOT NULL); INSERT INTO {new} SELECT * FROM {t};
+			DROP TABLE {t}; ALTER TABLE {new} RENAME TO {t}`},
 	{Name: "NULLs in a primary key", Query: "SELECT v, k FROM {t} ORDER BY k", TiedOn: "k",
 		Setup: "CREATE TABLE {t} (k TEXT PRIMARY KEY, v); INSERT INTO {t} VALUES (NULL,1), (NULL,2), ('a',3), (NULL,4)"},
 	{Name: "NULLs in a descending integer key", Query: "SELECT v, k FROM {t} ORDER BY k", TiedOn: "k",

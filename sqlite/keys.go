@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"database/sql"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/riffle-db/riffle/internal/sqlengine"
 )
@@ -15,7 +17,10 @@ func (d dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe str
 	}
 	types = types[len(types)-len(keys):]
 	for i, key := range keys {
-		codec := sqlengine.Codec{Name: "value"}
+		codec := sqlengine.Codec{Name: "value", Refuse: refuseTime}
+		if key.Origin != nil && !key.Origin.Loose {
+			codec.Name = key.Origin.Domain
+		}
 		switch {
 		case d.parsesText:
 			codec.Read = fmt.Sprintf("CASE typeof(%[1]s) WHEN 'text' THEN 't' || %[1]s ELSE %[1]s END", key.SQL)
@@ -39,6 +44,14 @@ func (d dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe str
 		key.Codec = codec
 	}
 	return nil
+}
+
+func refuseTime(value any) string {
+	switch value.(type) {
+	case time.Time, *time.Time, sql.NullTime:
+		return "the driver may spell a time otherwise than it is stored; pass the text or the number"
+	}
+	return ""
 }
 
 func dropPrefix(v *sqlengine.Value) error {

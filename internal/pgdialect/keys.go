@@ -2,10 +2,12 @@ package pgdialect
 
 import (
 	"cmp"
+	"database/sql/driver"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -52,8 +54,26 @@ func (d *dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe st
 			return engine.Errorf(engine.ErrStatement, "the sort key %s is of the type %s, which cannot be read back; sort by its parts", key.Label, types[i].builtin)
 		}
 		key.Codec = d.codec(key.SQL, types[i])
+		// Drivers give many types as text, so a change to or from text would not
+		// show in the values.
+		if wasText := isText(types[i].builtin); key.Origin != nil && key.Codec.Sort == "" && (wasText || key.Codec.Read == key.SQL+"::text") {
+			key.Codec.Fits = func(now sqlengine.ColumnType) bool { return isText(now.Name) == wasText }
+		}
 	}
 	return nil
+}
+
+// refuseFraction keeps a driver from truncating a value for an integer key.
+func refuseFraction(value any) string {
+	plain, _ := driver.DefaultParameterConverter.ConvertValue(value) // the driver judges the rest
+	if f, ok := plain.(float64); ok && f != math.Trunc(f) {
+		return "it is an integer, and the value has a fraction"
+	}
+	return ""
+}
+
+func isText(typeName string) bool {
+	return slices.ContainsFunc([]string{"text", "varchar", "bpchar", "name"}, func(name string) bool { return strings.EqualFold(name, typeName) })
 }
 
 // codec reads a key from its own column where every driver gives that exactly,
@@ -63,7 +83,7 @@ func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
 	send := "pg_catalog." + t.builtin + "_send(" + key + ")"
 	switch t.builtin {
 	case "int2", "int4", "int8":
-		return sqlengine.Codec{Name: "integer", Store: sqlengine.Expect(sqlengine.Int)}
+		return sqlengine.Codec{Name: "integer", Refuse: refuseFraction, Store: sqlengine.Expect(sqlengine.Int)}
 	case "bool":
 		return sqlengine.Codec{Name: "bool", Store: sqlengine.Expect(sqlengine.Int), Bind: func(v *sqlengine.Value) any { return v.Num != 0 }}
 	case "text", "varchar", "bpchar", "name":
@@ -89,7 +109,7 @@ func (d *dialect) codec(key string, t keyType) sqlengine.Codec {
 		}
 		return codec
 	}
-	codec := sqlengine.Codec{Name: cmp.Or(t.builtin, "text"), Read: key + "::text", Splits: true, Store: sqlengine.Expect(sqlengine.Text)}
+	codec := sqlengine.Codec{Name: cmp.Or(t.builtin, "text of kind "+t.kind), Read: key + "::text", Splits: true, Store: sqlengine.Expect(sqlengine.Text)}
 	switch {
 	case t.kind == "e" && t.viaDomain:
 		// A domain over an enum sorts, but has no comparison operators.

@@ -68,7 +68,7 @@ func (b bound) compare(op Op) string {
 	if b.Codec.Compare != nil && (!b.given || b.Codec.Shape == nil) {
 		return b.Codec.Compare(op, b.param, b.shape)
 	}
-	return b.Sort() + " " + string(op) + " " + b.param
+	return cmp.Or(b.Codec.Operand, b.Sort()) + " " + string(op) + " " + b.param
 }
 
 func (b bound) equal() string {

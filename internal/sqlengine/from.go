@@ -197,6 +197,12 @@ func (s *scope) sharedNames(join *sqltext.Join, left, right *side) []string {
 
 // mergedColumn returns what the bare name of a column shared by USING means.
 func (s *scope) mergedColumn(kind sqltext.JoinKind, l, r *attr) *attr {
+	if groups := s.sel.Grouped || s.sel.Distinct; groups && s.DistinctAsGroup && l.origin != nil && r.origin != nil && l.origin.Type != r.origin.Type {
+		// The engine groups by a conversion to the common type, which only the bare name means.
+		converted := s.unknownColumn("merged "+l.id, s.Quote(l.name))
+		converted.name = l.name
+		return converted
+	}
 	switch kind {
 	case sqltext.Right:
 		return r

@@ -19,9 +19,9 @@ func (p *plan) checkSeek(seek *engine.Seek) error {
 	if len(seek.Start) > p.leading {
 		return engine.Errorf(engine.ErrRequest, "there are %d values to start at, and only the first %d terms of the order can take one; its keys are %s", len(seek.Start), p.leading, p.OrderText())
 	}
-	for _, key := range p.keys[:len(seek.Start)] {
-		if key.Codec.Positional {
-			return engine.Errorf(engine.ErrRequest, "%s sorts by the positions of its members, so a page cannot start at a value of it; filter on it instead", key.Label)
+	for i, key := range p.keys[:len(seek.Start)] {
+		if refuse := key.Codec.Refuse; refuse != nil && refuse(seek.Start[i]) != "" {
+			return engine.Errorf(engine.ErrRequest, "a page cannot start at this value of %s: %s", key.Label, refuse(seek.Start[i]))
 		}
 	}
 	return nil
@@ -117,11 +117,11 @@ func (s *scope) identifiers(direct bool, a *access) []string {
 	return nil
 }
 
-// filterStandsAlone reports that the filter does not lean on the select list.
+// filterStandsAlone reports that the joins and the filter do not lean on the select list.
 func (s *scope) filterStandsAlone() bool {
-	where := s.sel.Where
-	for i := range where {
-		if name := where[i : i+1]; where.At(i-1).Kind != sqltext.Dot && s.alias(name) != nil && s.column(name, s.visible) == nil {
+	ts := slices.Concat(s.sel.FromText, s.sel.Where)
+	for i := range ts {
+		if name := ts[i : i+1]; ts.At(i-1).Kind != sqltext.Dot && s.alias(name) != nil && s.column(name, s.visible) == nil {
 			return false
 		}
 	}

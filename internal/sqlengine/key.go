@@ -44,8 +44,10 @@ type Codec struct {
 	// Fits reports whether the key's column in a result looks as planned. If it
 	// does not, the catalog is asked.
 	Fits func(ColumnType) bool
-	// Positional means that values compare by a position that users do not know.
-	Positional bool
+	// Refuse says why a page cannot start at the user's value, or returns "".
+	Refuse func(value any) string
+	// Operand replaces the key in comparisons with the user's values.
+	Operand string
 	// Long marks text that may exceed [Traits.SortedWidth].
 	Long bool
 }

@@ -60,7 +60,7 @@ func (s *scope) resolveOrder(terms []sqltext.Term, uniqueBy []string, record *or
 	s.noteFixed()
 	// Under loose equality the user's terms may still have rows to tell apart.
 	strict := *s
-	strict.facts = slices.DeleteFunc(slices.Clone(s.facts), func(f fact) bool { return f.from == nil && f.to.origin != nil && f.to.origin.Loose })
+	strict.facts = slices.DeleteFunc(slices.Clone(s.facts), func(f fact) bool { return f.loose })
 	constant, o := strict.closure(nil), new(order)
 	for i, a := range attrs {
 		if record == nil && strict.unique(o.attrs()) || record != nil && i == record.terms || len(o.keys) > maxKeys {
@@ -115,6 +115,8 @@ func (s *scope) termAttrs(terms []sqltext.Term) ([]*attr, error) {
 			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s: a parameter is a value and cannot name a column; write the column in the statement", bare)
 		case bare.IsRow():
 			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s sorts by a row; list its parts as separate terms", bare)
+		case a.effects&Aggregates != 0 && !s.grouped():
+			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s aggregates, and the statement has no GROUP BY and selects no aggregate", bare)
 		case a.effects&Volatile != 0:
 			return nil, engine.Errorf(engine.ErrStatement, "ORDER BY %s has no stable order, because %s can change from page to page; pass the time as an argument, or to shuffle, sort by a hash of the key and a seed", bare, a.culprit)
 		}

@@ -26,7 +26,11 @@ func (r *run) readPage(rows Rows) error {
 		return err
 	}
 	r.row.rows = rows
-	clear(r.lengths)
+	for i := range r.lengths {
+		if r.lengths[i] = 0; r.skips {
+			r.lengths[i] = maxWidth // the first row's neighbour was not seen
+		}
+	}
 	for first := true; !r.done && rows.Next(); first = false {
 		r.key, r.lastKey = r.lastKey, r.key
 		if err := r.readKey(rows, r.peeked); err != nil {
@@ -63,7 +67,12 @@ func (r *run) take(first bool) error {
 			return nil
 		}
 	}
-	if r.added != r.seek.Limit {
+	atEdge := r.added == r.seek.Limit
+	// Within a page equal rows lose nothing, but they show that a proof is out of date.
+	if !first && (atEdge || r.proven) && bytes.Equal(r.key, r.lastKey) {
+		return r.equalRows()
+	}
+	if !atEdge {
 		if r.added++; r.added == 1 && r.seek.Start != nil {
 			r.firstAdded = append(r.firstAdded[:0], r.key...)
 		}
@@ -72,9 +81,7 @@ func (r *run) take(first bool) error {
 		}
 		return r.sink.Add(&r.row, r.key)
 	}
-	if r.ahead, r.done = true, true; !first && bytes.Equal(r.key, r.lastKey) {
-		return r.equalRows()
-	}
+	r.ahead, r.done = true, true
 	return nil
 }
 
@@ -83,6 +90,9 @@ func (r *run) take(first bool) error {
 func (r *run) isAtFrom(first bool) (bool, error) {
 	same := bytes.Equal(r.key, r.seek.From.Key)
 	at := same
+	if first && !same {
+		r.doubtOtherKinds()
+	}
 	if r.flagsFrom {
 		at = r.values[len(r.keys)].Int() == 1
 	} else if first && !same && !surelyDiffer(r.values[:len(r.keys)], r.from) {
@@ -99,7 +109,7 @@ func (r *run) isAtFrom(first bool) (bool, error) {
 }
 
 func (r *run) equalRows() error {
-	err := engine.Errorf(engine.ErrNotUnique, "two rows at the edge of a page are equal in %s, so one could be lost; %s", r.OrderText(), uniqueByFix)
+	err := engine.Errorf(engine.ErrNotUnique, "two rows are equal in the order [%s], so one could be lost; %s", r.OrderText(), uniqueByFix)
 	if r.proven {
 		return engine.Suspect{Err: err} // a unique index may have gone
 	}
@@ -128,6 +138,15 @@ func (r *run) checkColumns(rows Rows, flags int) error {
 		}
 	}
 	return nil
+}
+
+// doubtOtherKinds doubts the keys whose value is of another kind than the cursor's.
+func (r *run) doubtOtherKinds() {
+	for i, key := range r.keys {
+		if was, now := r.from[i].Kind, r.values[i].Kind; was != now && was != Null && now != Null && key.Origin != nil {
+			r.doubted = append(r.doubted, key)
+		}
+	}
 }
 
 // checkDoubted asks the catalog about the keys whose columns looked different. A

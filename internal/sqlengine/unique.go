@@ -11,6 +11,8 @@ import (
 type fact struct {
 	from, to *attr
 	given    []*source
+	// loose marks a constant whose type may make different values equal it.
+	loose bool
 }
 
 // padding describes an outer join: its condition says something only of the
@@ -46,7 +48,7 @@ func (s *scope) learn(condition sqltext.Tokens, visible []*attr, outer *padding)
 			s.notNull(l, outer)
 			// Many texts, such as '1' and '01', equal one number where equality is loose.
 			if right[len(right)-1].Kind != sqltext.Number || l.origin != nil && !l.origin.Loose {
-				s.addFact(nil, l, outer)
+				s.addFact(fact{to: l, loose: len(right) > 1 || l.origin != nil && l.origin.Loose}, outer)
 			}
 		}
 	}
@@ -73,12 +75,15 @@ func (s *scope) isConstant(ts sqltext.Tokens) bool {
 	if len(ts) < 3 || ts[0].Kind != sqltext.Word || ts[0].Is("ANY", "SOME", "ALL", "NOT") || !ts[1:].IsGroup() {
 		return ts.IsConstant()
 	}
-	for range ts.References() {
-		return false
+	for i := range ts {
+		// Any other word could be a column.
+		if t := &ts[i]; t.IsName() && ts.At(i+1).Text != "(" && !t.Is("AS") && !ts.At(i-1).Is("AS") && !ts.At(i-1).IsOperator("::") {
+			return false
+		}
 	}
 	call := new(attr)
 	s.noteEffects(call, ts)
-	return call.effects == 0 && !call.opaque && !slices.ContainsFunc(ts, func(t sqltext.Token) bool { return t.Is("COLLATE") })
+	return call.effects == 0 && !call.opaque
 }
 
 func (s *scope) equate(a, b *attr, outer *padding) {
@@ -86,8 +91,8 @@ func (s *scope) equate(a, b *attr, outer *padding) {
 	s.notNull(b, outer)
 	// Across types or collations one value can equal several that a key tells apart.
 	if sameDomain(a, b) {
-		s.addFact(a, b, outer)
-		s.addFact(b, a, outer)
+		s.addFact(fact{from: a, to: b}, outer)
+		s.addFact(fact{from: b, to: a}, outer)
 	}
 }
 
@@ -95,11 +100,12 @@ func sameDomain(a, b *attr) bool {
 	return a.origin != nil && b.origin != nil && a.origin.Domain == b.origin.Domain
 }
 
-func (s *scope) addFact(from, to *attr, outer *padding) {
-	if outer == nil {
-		s.facts = append(s.facts, fact{from, to, nil})
-	} else if slices.Contains(outer.padded, to.source) {
-		s.facts = append(s.facts, fact{from, to, outer.given})
+func (s *scope) addFact(f fact, outer *padding) {
+	if outer != nil {
+		f.given = outer.given
+	}
+	if outer == nil || slices.Contains(outer.padded, f.to.source) {
+		s.facts = append(s.facts, f)
 	}
 }
 
