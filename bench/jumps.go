@@ -21,6 +21,9 @@ func measureJumps(ctx context.Context, c *connection, opts options, w io.Writer)
 			return err
 		}
 		for _, skip := range []int{200, 1000, 5000, 50_000, opts.rows / 2} {
+			if skip > opts.rows/2 {
+				continue
+			}
 			number := skip/opts.size + 1
 			offset, err := offsetContender(ctx, c, scenario{sorting: s, size: opts.size, spots: []spot{{offset: (number - 1) * opts.size}}})
 			if err != nil {
