@@ -160,13 +160,13 @@ func (q *Query[T]) withPlan(ctx context.Context, order []byte, use func(*planSlo
 			plan, err = q.plan(ctx, slot)
 		}
 		if err != nil {
-			if errors.Is(stale, ErrArguments) {
-				return stale // the failure may have aborted a transaction
+			switch {
+			case stale == nil || errors.Is(err, ErrSchemaChanged):
+				return err
+			case errors.Is(stale, ErrArguments):
+				return stale // it may have aborted a transaction
 			}
-			if stale != nil && !errors.Is(err, ErrSchemaChanged) {
-				return engine.Errorf(ErrSchemaChanged, "%w (after: %w)", err, stale)
-			}
-			return err
+			return engine.Errorf(ErrSchemaChanged, "%w (after: %w)", err, stale)
 		}
 		err = use(slot, plan)
 		suspect, ok := errors.AsType[engine.Suspect](err)

@@ -105,6 +105,15 @@ func testSchemaChanges(f *fixture) {
 			f.must(f.walker(q).conform(f.unpaged(byV), 3))
 		})
 	}
+	f.isolated("sort column retyped before any connection has run the seek", func(f *fixture) {
+		f.exec(changing)
+		q := f.prepare(byV)
+		next := riffle.Request{Size: 2, After: f.page(q, riffle.Request{Size: 2}).Next}
+		f.exec("{RetypeAsText}")
+		if _, err := q.Page(f.Context(), next); err != nil {
+			f.wantError("the next page", err, riffle.ErrSchemaChanged)
+		}
+	})
 	f.isolated("a struct outgrown by a star", func(f *fixture) {
 		f.exec(changing)
 		type row struct{ ID, V, Spare int }
