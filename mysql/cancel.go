@@ -47,11 +47,18 @@ func (r *runner) run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Stateme
 		if time.Since(start) > quickLimit/2 || ctx.Err() != nil {
 			stmt.Quick.Store(false)
 		}
-		if number, _ := errorCode(err); number != errMySQLTimeout && number != errMariaDBTimeout {
+		number, _ := errorCode(err)
+		if number != errMySQLTimeout && number != errMariaDBTimeout && (err != nil || !mayBeCutShort(start, quickLimit)) {
 			return err
 		}
 	}
 	return r.runTagged(ctx, c, stmt, args, read)
+}
+
+// mayBeCutShort reports that a statement lasted as long as its limit. The server
+// reports no error if that interrupts a function such as SLEEP in the last row.
+func mayBeCutShort(start time.Time, limit time.Duration) bool {
+	return limit > 0 && time.Since(start) >= limit.Truncate(time.Millisecond)
 }
 
 func withQuickLimit(text string) string { return withLimit(text, quickLimit) }
@@ -80,6 +87,9 @@ func (r *runner) runTagged(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.S
 			run = c.Direct // its values need not be binary
 		}
 		err := run(ctx, tag+withLimit(stmt.Text, limit), args, read)
+		if err == nil && isPage && mayBeCutShort(start, limit) {
+			err = context.DeadlineExceeded
+		}
 		if abandoned = sent && err != nil && ctx.Err() != nil; abandoned {
 			r.abandon(tag)
 		}
