@@ -2,6 +2,8 @@ package riffle
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -22,7 +24,9 @@ func (q *Query[T]) fetch(ctx context.Context, page *Page[T], seek engine.Seek, a
 		if now := time.Now(); now.Sub(start) > slowPage && seek.Skip == 0 && now.Sub(plan.made) > planRest {
 			slot.retire(plan.datedPlan)
 		}
-		if err != nil {
+		if errors.Is(err, engine.ErrTooDeep) {
+			return q.pager.limits.tooDeep(fmt.Sprintf("jumping over %d pages of %d rows", seek.Skip/seek.Limit, seek.Limit), plan.Advice(limited, q.pager.db))
+		} else if err != nil {
 			return err
 		}
 		page.order, page.backward, page.Strategy = plan.Order(), seek.Backward, Strategy(flags.Strategy)

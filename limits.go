@@ -15,7 +15,8 @@ type Limits struct {
 	PageSize int
 	// MaxPageSize is the largest size that a request may give. Default 1,000.
 	MaxPageSize int
-	// MaxSkip is the most rows that a jump may pass over. Default 50,000.
+	// MaxSkip is the most rows that a jump may pass over without a page index.
+	// Default 50,000.
 	MaxSkip int
 	// MaxTies is the most rows that [Request.WithTies] may add. Default 1,000.
 	MaxTies int
@@ -44,8 +45,11 @@ func DefaultLimits() Limits {
 	}
 }
 
-// largestPageSize keeps arithmetic on sizes clear of overflow.
-const largestPageSize = 1 << 30
+// These keep arithmetic on sizes and skips clear of overflow.
+const (
+	largestPageSize = 1 << 30
+	largestSkip     = math.MaxInt / 2
+)
 
 func (l Limits) withDefaults() (Limits, error) {
 	if min(l.PageSize, l.MaxPageSize, l.MaxSkip, l.MaxTies, l.TotalCap, l.CursorLength, l.StatementLength, l.Nesting, l.Plans) < 0 || min(l.Timeout, l.CursorAge) < 0 {
@@ -54,7 +58,7 @@ func (l Limits) withDefaults() (Limits, error) {
 	d := DefaultLimits()
 	l.MaxPageSize = min(cmp.Or(l.MaxPageSize, d.MaxPageSize), largestPageSize)
 	l.PageSize = cmp.Or(l.PageSize, min(d.PageSize, l.MaxPageSize))
-	l.MaxSkip = min(cmp.Or(l.MaxSkip, d.MaxSkip), math.MaxInt/2)
+	l.MaxSkip = min(cmp.Or(l.MaxSkip, d.MaxSkip), largestSkip)
 	l.MaxTies = min(cmp.Or(l.MaxTies, d.MaxTies), largestPageSize)
 	l.TotalCap = min(cmp.Or(l.TotalCap, d.TotalCap), math.MaxInt/2)
 	l.Timeout = cmp.Or(l.Timeout, d.Timeout)
@@ -77,4 +81,14 @@ func (l *Limits) pageSize(asked int) (int, error) {
 		return 0, engine.Errorf(ErrLimit, "the page size %d is above the limit of %d", asked, l.MaxPageSize)
 	}
 	return cmp.Or(asked, l.PageSize), nil
+}
+
+// tooDeep explains a jump that would read more rows than it may.
+func (l *Limits) tooDeep(jump, advice string) error {
+	if advice != "" {
+		advice = "; or " + advice
+	}
+	return engine.Errorf(ErrLimit,
+		"%s passes the limit of %d skipped rows; follow cursors, start at a key value, or raise the limit (Limits.MaxSkip, --max-offset)%s",
+		jump, l.MaxSkip, advice)
 }

@@ -21,6 +21,9 @@ const (
 	// DeferredJoin passes over the skipped rows' keys alone, and then reads the
 	// page's rows.
 	DeferredJoin = Strategy(engine.DeferredJoin)
+	// PageIndex finds the page's first key by its rank, and seeks to it. See
+	// package pageindex.
+	PageIndex = Strategy(engine.PageIndex)
 )
 
 // Page is a run of rows in the query's order, whichever way it was reached.
@@ -34,7 +37,7 @@ type Page[T any] struct {
 	// Next is for [Request.After] and Prev for [Request.Before]. Each is empty
 	// when its flag is false.
 	Next, Prev string
-	// Number is that of the request, or 0.
+	// Number counts from 1. It is 0 unless the request asked for a numbered page.
 	Number int
 	// Total is nil unless the request asked for it.
 	Total    *Total
@@ -73,16 +76,15 @@ func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T]
 }
 
 func (q *Query[T]) page(ctx context.Context, req *Request, args []any) (*Page[T], error) {
+	if req.holds() {
+		return q.pageHolding(ctx, *req, args)
+	}
 	seek, err := req.seek(&q.pager.limits)
 	if err != nil {
 		return nil, err
 	}
-	plan := q.latest.Load()
-	if args, err = plan.Bind(args); err != nil {
-		return nil, err
-	}
-	page := &Page[T]{Number: req.Number, cursors: q.pager.cursors}
-	if page.binding, err = cursor.Bind(plan.Identity(), req.Scope, args); err != nil {
+	page, args, err := q.newPage(req, args)
+	if err != nil {
 		return nil, err
 	}
 	after, err := page.open(req.After, cursor.JustBefore)
@@ -111,6 +113,18 @@ func (q *Query[T]) page(ctx context.Context, req *Request, args []any) (*Page[T]
 		return nil, err
 	}
 	return page, nil
+}
+
+// newPage returns an empty page that can open the request's cursors, and the
+// arguments as the plan takes them.
+func (q *Query[T]) newPage(req *Request, args []any) (page *Page[T], bound []any, err error) {
+	plan := q.latest.Load()
+	if bound, err = plan.Bind(args); err != nil {
+		return nil, nil, err
+	}
+	page = &Page[T]{Number: req.Number, cursors: q.pager.cursors}
+	page.binding, err = cursor.Bind(plan.Identity(), req.Scope, bound)
+	return page, bound, err
 }
 
 // findEnd returns the edge just past the final row, for a page that a jump took

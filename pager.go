@@ -35,6 +35,8 @@ type Pager struct {
 	cursors  *cursor.Codec
 	plans    *planCache
 	watchdog *watchdog
+	// upkeep is nil if it is not wanted.
+	upkeep *upkeep
 }
 
 // Option configures a [Pager].
@@ -43,6 +45,7 @@ type Option func(*settings)
 type settings struct {
 	keys   [][]byte
 	limits Limits
+	idle   bool
 }
 
 // WithKey sets the secret that encrypts and authenticates cursors: 32 bytes or
@@ -55,6 +58,12 @@ func WithKey(secret []byte, older ...[]byte) Option {
 // WithLimits replaces the default limits.
 func WithLimits(limits Limits) Option {
 	return func(s *settings) { s.limits = limits }
+}
+
+// WithoutFolding keeps the Pager from writing. Otherwise it folds, in the
+// background, the page indexes of the tables that its queries read.
+func WithoutFolding() Option {
+	return func(s *settings) { s.idle = true }
 }
 
 // New returns a Pager for db. It needs [WithKey], and does not touch the database.
@@ -81,7 +90,11 @@ func New(db Database, options ...Option) (*Pager, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pager{db: db, limits: limits, cursors: cursors, plans: plans, watchdog: newWatchdog(limits.Timeout)}, nil
+	p := &Pager{db: db, limits: limits, cursors: cursors, plans: plans, watchdog: newWatchdog(limits.Timeout)}
+	if !s.idle {
+		p.upkeep = &upkeep{db: db}
+	}
+	return p, nil
 }
 
 // On returns a Pager that runs on db, usually a transaction, and shares this

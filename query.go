@@ -89,7 +89,11 @@ func prepare[T any](ctx context.Context, pager *Pager, statement string, mapRows
 	for _, option := range options {
 		option(&s)
 	}
-	slot := pager.plans.slot(engine.Spec{Text: statement, UniqueBy: s.uniqueBy, MaxNesting: pager.limits.Nesting})
+	spec := engine.Spec{Text: statement, UniqueBy: s.uniqueBy, MaxNesting: pager.limits.Nesting}
+	if pager.upkeep != nil {
+		spec.Tend = pager.upkeep.tend
+	}
+	slot := pager.plans.slot(spec)
 	q := &Query[T]{pager, &prepared[T]{slot: slot, mapRows: mapRows}}
 	if _, err := q.plan(ctx, slot); err != nil {
 		return nil, err
@@ -107,6 +111,18 @@ func (q *Query[T]) On(db Database) *Query[T] {
 // concurrent writes do not show. A query already on a transaction stays there.
 func (q *Query[T]) Snapshot(ctx context.Context, fn func(*Query[T]) error) error {
 	return q.pager.db.Snapshot(ctx, func(db engine.Database) error { return fn(q.On(db)) })
+}
+
+// together runs the statements of one request in one snapshot and under one timeout.
+func (q *Query[T]) together(ctx context.Context, read func(context.Context, *Query[T]) error) error {
+	limited := q.pager.watchdog.limit(ctx)
+	defer q.pager.watchdog.release(limited)
+	attempt := func() error { return q.Snapshot(limited, func(q *Query[T]) error { return read(limited, q) }) }
+	err := attempt()
+	if errors.Is(err, ErrSchemaChanged) && attempt() == nil {
+		return nil // a stale statement had aborted the first snapshot
+	}
+	return q.pager.explainFailure(ctx, limited, err)
 }
 
 // Columns lists the selected columns. Do not change the slice.

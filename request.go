@@ -18,6 +18,12 @@ type Request struct {
 	// Number asks for the page with this number, counting from 1: the rows that
 	// OFFSET would give under the full order. It excludes the fields above but Size.
 	Number int
+	// Holding asks for the numbered page on which the row of this cursor lies, or
+	// would lie. It excludes the fields above but Size, and StartAt and SkipPages.
+	Holding string
+	// HoldingKey is Holding for the first row at or after these values of the
+	// first terms of ORDER BY. Past the final row, that is the last page.
+	HoldingKey []any
 	// StartAt asks for the rows from these values of the first terms of ORDER BY
 	// on, or with Last up to them. No row need have the values. It excludes After,
 	// Before and Number.
@@ -45,12 +51,13 @@ func (req *Request) seek(limits *Limits) (engine.Seek, error) {
 		return engine.Seek{}, engine.Errorf(ErrRequest, "%s", problem)
 	}
 	pages := max(req.Number-1, req.SkipPages)
-	if pages > limits.MaxSkip/size {
-		return engine.Seek{}, engine.Errorf(ErrLimit,
-			"jumping over %d pages of %d rows passes the limit of %d skipped rows; follow cursors, start at a key value, or raise the limit (Limits.MaxSkip, --max-offset)",
-			pages, size, limits.MaxSkip)
+	if pages > largestSkip/size {
+		return engine.Seek{}, engine.Errorf(ErrLimit, "jumping over %d pages of %d rows passes the limit of %d skipped rows that holds for any jump", pages, size, largestSkip)
 	}
-	seek := engine.Seek{Limit: size, Skip: pages * size, Backward: req.Last || req.Before != "" && req.After == "", WantBehind: true}
+	seek := engine.Seek{
+		Limit: size, Skip: pages * size, MaxSkip: limits.MaxSkip,
+		Backward: req.Last || req.Before != "" && req.After == "", WantBehind: true,
+	}
 	if len(req.StartAt) > 0 {
 		seek.Start = req.StartAt
 	}
@@ -59,6 +66,8 @@ func (req *Request) seek(limits *Limits) (engine.Seek, error) {
 	}
 	return seek, nil
 }
+
+func (req *Request) holds() bool { return req.Holding != "" || len(req.HoldingKey) > 0 }
 
 // problem says what makes no sense in the request, if anything.
 func (req *Request) problem() string {
@@ -71,6 +80,8 @@ func (req *Request) problem() string {
 		return "the number of pages to skip is negative; use Before to go back"
 	case req.Number > 0 && (hasCursor || req.Last || len(req.StartAt) > 0 || req.SkipPages > 0):
 		return "a page number excludes After, Before, Last, StartAt and SkipPages"
+	case req.holds() && (hasCursor || req.Last || req.Number > 0 || len(req.StartAt) > 0 || req.SkipPages > 0 || req.Holding != "" && len(req.HoldingKey) > 0):
+		return "Holding and HoldingKey exclude each other, After, Before, Last, Number, StartAt and SkipPages"
 	case len(req.StartAt) > 0 && hasCursor:
 		return "StartAt excludes After and Before"
 	case isRange && (req.SkipPages > 0 || req.WithTies):

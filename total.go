@@ -2,7 +2,6 @@ package riffle
 
 import (
 	"context"
-	"errors"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -47,17 +46,14 @@ func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any) (
 	if err != nil {
 		return nil, err
 	}
-	limited := q.pager.watchdog.limit(ctx)
-	defer q.pager.watchdog.release(limited)
-
 	var page *Page[T]
-	read := func(q *Query[T]) (err error) {
+	read := func(limited context.Context, q *Query[T]) (err error) {
 		if page, err = q.page(limited, &req, args); err != nil {
 			return err
 		}
-		fromAnEnd := req.After == "" && req.Before == "" && seek.Start == nil
-		if isEmpty := len(page.Rows) == 0; fromAnEnd && !page.leadsOn() && (!isEmpty || seek.Skip == 0) {
-			page.Total = &Total{int64(seek.Skip + len(page.Rows)), KindExact}
+		fromAnEnd, skipped := req.After == "" && req.Before == "" && seek.Start == nil, max(seek.Skip, (page.Number-1)*seek.Limit)
+		if isEmpty := len(page.Rows) == 0; fromAnEnd && !page.leadsOn() && (!isEmpty || skipped == 0) {
+			page.Total = &Total{int64(skipped + len(page.Rows)), KindExact}
 			return nil
 		}
 		return q.withPlan(limited, nil, func(_ *planSlot, plan *typedPlan[T]) (err error) {
@@ -65,13 +61,8 @@ func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any) (
 			return err
 		})
 	}
-	if req.Total == Estimated {
-		err = read(q)
-	} else if err = q.Snapshot(limited, read); errors.Is(err, ErrSchemaChanged) && q.Snapshot(limited, read) == nil {
-		err = nil // a stale statement had aborted the first snapshot
-	}
-	if err != nil {
-		return nil, q.pager.explainFailure(ctx, limited, err)
+	if err := q.together(ctx, read); err != nil {
+		return nil, err
 	}
 	return page, nil
 }

@@ -60,6 +60,7 @@ func (q *Query[T]) Pages(ctx context.Context, req Request, args ...any) iter.Seq
 			}
 			more := page.leadsOn()
 			req.Number, req.StartAt, req.SkipPages, req.Total = 0, nil, 0, ""
+			req.Holding, req.HoldingKey = "", nil
 			if page.backward {
 				req.Before = page.Prev
 			} else {

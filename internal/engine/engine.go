@@ -25,6 +25,10 @@ type Spec struct {
 	// query. The new plan has that same order, or planning fails with
 	// [ErrSchemaChanged].
 	Order string
+
+	// Tend, if not nil, is told of the upkeep that the plan's speed depends on.
+	// urgent means that a request has just found it overdue.
+	Tend func(chore Chore, urgent bool)
 }
 
 // Plan is a query with a unique order. It holds no connection and is safe for
@@ -54,6 +58,13 @@ type Plan interface {
 	// [NoLimit] counts them all.
 	Count(ctx context.Context, db Database, limit int, args []any) (int64, error)
 
+	// Rank returns the number of rows that precede a key, if the engine can tell
+	// without reading them.
+	Rank(ctx context.Context, db Database, key []byte, args []any) (rows int64, ok bool, err error)
+
+	// Advice says what would let the engine jump any distance, or returns "".
+	Advice(ctx context.Context, db Database) string
+
 	// Estimate returns the engine's guess at the number of rows, if it has one.
 	Estimate(ctx context.Context, db Database, args []any) (rows int64, ok bool, err error)
 
@@ -81,6 +92,8 @@ type Seek struct {
 	Start []any
 	// Skip is how many rows to pass over first. It excludes Until.
 	Skip int
+	// MaxSkip is the most of them that may be read. More are an [ErrTooDeep].
+	MaxSkip int
 	// MaxTies, if not zero, adds up to that many rows that tie with the last in
 	// the user's order. More are an [ErrLimit]. It excludes Until.
 	MaxTies int
@@ -118,6 +131,7 @@ const (
 	Keyset       Strategy = "keyset"
 	Offset       Strategy = "offset"
 	DeferredJoin Strategy = "deferred_join"
+	PageIndex    Strategy = "page_index"
 )
 
 // Sink receives the rows of a page.

@@ -24,6 +24,9 @@ func Errorf(kind error, format string, args ...any) error {
 	return fmt.Errorf("%w: %w", kind, fmt.Errorf(format, args...))
 }
 
+// ErrTooDeep is the failure of a jump past [Seek.MaxSkip]. Package riffle explains it.
+var ErrTooDeep = errors.New("the jump is too deep")
+
 // Suspect marks a failure that a change of schema could explain.
 type Suspect struct{ Err error }
 
