@@ -16,6 +16,10 @@
 // once, in order. A row whose key changes during the walk may appear twice or
 // not at all, unless the walk runs in [Query.Snapshot].
 //
+// A numbered page is exact, and with a page index (package pageindex) as cheap at
+// any depth. Where none can be had, [Request.LandmarkAge] trades a stated
+// staleness for that speed.
+//
 // This package imports no driver. The engines are in the packages postgres,
 // mysql and sqlite, for database/sql, and in pgxriffle for native pgx.
 package riffle

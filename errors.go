@@ -2,6 +2,7 @@ package riffle
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/riffle-db/riffle/internal/cursor"
 	"github.com/riffle-db/riffle/internal/engine"
@@ -47,6 +48,14 @@ var (
 	// ErrSchemaChanged reports a schema change that a walk cannot survive.
 	// Starting again from the first page is safe.
 	ErrSchemaChanged = engine.ErrSchemaChanged
+
+	// ErrLandmarks matches every file of landmarks that is turned away, and an
+	// attempt to save none.
+	ErrLandmarks = errors.New("invalid landmarks")
+
+	// ErrLandmarksForeign reports sound landmarks of another query, other
+	// arguments, another scope or an earlier schema.
+	ErrLandmarksForeign = fmt.Errorf("%w: they belong to another query", ErrLandmarks)
 
 	// ErrScan reports that the selected columns do not fit the row type.
 	ErrScan = errors.New("cannot scan row")

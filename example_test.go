@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	_ "modernc.org/sqlite"
 
@@ -94,8 +95,19 @@ func ExampleRequest_number() {
 
 	ids := must(riffle.Prepare[int](ctx, pager, `SELECT id FROM orders ORDER BY total`))
 	page := must(ids.Page(ctx, riffle.Request{Size: 2, Number: 2, Total: riffle.Exact}))
-	fmt.Println(page.Rows, page.Strategy, *page.Total)
-	// Output: [1 4] offset {6 exact}
+	fmt.Println(page.Rows, page.Strategy, page.Total.Value, page.Total.Kind)
+	// Output: [1 4] offset 6 exact
+}
+
+func ExampleRequest_landmarks() {
+	ctx := context.Background()
+	db, pager := openShop(riffle.WithLimits(riffle.Limits{MaxSkip: 1})) // so that six rows are deep
+	defer db.Close()
+
+	totals := must(riffle.Prepare[int](ctx, pager, `SELECT total FROM orders GROUP BY total ORDER BY count(*), total`))
+	page := must(totals.Page(ctx, riffle.Request{Size: 2, Number: 2, Total: riffle.Estimated, LandmarkAge: time.Hour}))
+	fmt.Println(page.Rows, page.Strategy, page.Total.Value, page.Total.Kind, time.Since(page.AsOf) < time.Hour)
+	// Output: [50 30] landmarks 4 estimate true
 }
 
 func ExamplePrepareFunc() {

@@ -34,6 +34,14 @@ type Limits struct {
 	Nesting int
 	// Plans is how many statements the plan cache remembers. Default 512.
 	Plans int
+	// LandmarkSets is how many sets of landmarks are kept. Default 128.
+	LandmarkSets int
+	// LandmarkBytes is the room for the keys of one set. Those of a larger result
+	// lie further apart. Default 512 KiB.
+	LandmarkBytes int
+	// SamplingTimeout is the time allowed for sampling landmarks in the
+	// background. Default 10 minutes.
+	SamplingTimeout time.Duration
 }
 
 // DefaultLimits returns the limits of a [Pager] that was given none.
@@ -42,6 +50,7 @@ func DefaultLimits() Limits {
 		PageSize: 20, MaxPageSize: 1000, Timeout: 30 * time.Second, CursorAge: 24 * time.Hour,
 		MaxSkip: 50_000, MaxTies: 1000, TotalCap: 10_000,
 		CursorLength: 16 << 10, StatementLength: 1 << 20, Nesting: 200, Plans: 512,
+		LandmarkSets: 128, LandmarkBytes: 512 << 10, SamplingTimeout: 10 * time.Minute,
 	}
 }
 
@@ -52,7 +61,8 @@ const (
 )
 
 func (l Limits) withDefaults() (Limits, error) {
-	if min(l.PageSize, l.MaxPageSize, l.MaxSkip, l.MaxTies, l.TotalCap, l.CursorLength, l.StatementLength, l.Nesting, l.Plans) < 0 || min(l.Timeout, l.CursorAge) < 0 {
+	if min(l.PageSize, l.MaxPageSize, l.MaxSkip, l.MaxTies, l.TotalCap, l.CursorLength, l.StatementLength, l.Nesting, l.Plans, l.LandmarkSets, l.LandmarkBytes) < 0 ||
+		min(l.Timeout, l.CursorAge, l.SamplingTimeout) < 0 {
 		return l, engine.Errorf(ErrConfig, "a limit is negative in %+v", l)
 	}
 	d := DefaultLimits()
@@ -67,6 +77,9 @@ func (l Limits) withDefaults() (Limits, error) {
 	l.StatementLength = cmp.Or(l.StatementLength, d.StatementLength)
 	l.Nesting = cmp.Or(l.Nesting, d.Nesting)
 	l.Plans = cmp.Or(l.Plans, d.Plans)
+	l.LandmarkSets = cmp.Or(l.LandmarkSets, d.LandmarkSets)
+	l.LandmarkBytes = min(cmp.Or(l.LandmarkBytes, d.LandmarkBytes), math.MaxInt/2)
+	l.SamplingTimeout = cmp.Or(l.SamplingTimeout, d.SamplingTimeout)
 	if l.PageSize > l.MaxPageSize {
 		return l, engine.Errorf(ErrConfig, "PageSize %d is above MaxPageSize %d", l.PageSize, l.MaxPageSize)
 	}

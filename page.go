@@ -10,7 +10,7 @@ import (
 	"github.com/riffle-db/riffle/internal/engine"
 )
 
-// Strategy says how a page was found. All of them give exact pages.
+// Strategy says how a page was found. All but [Landmarks] give exact pages.
 type Strategy string
 
 const (
@@ -24,6 +24,9 @@ const (
 	// PageIndex finds the page's first key by its rank, and seeks to it. See
 	// package pageindex.
 	PageIndex = Strategy(engine.PageIndex)
+	// Landmarks counts from a key whose position was sampled at [Page.AsOf]. See
+	// [Request.LandmarkAge].
+	Landmarks Strategy = "landmarks"
 )
 
 // Page is a run of rows in the query's order, whichever way it was reached.
@@ -42,6 +45,9 @@ type Page[T any] struct {
 	// Total is nil unless the request asked for it.
 	Total    *Total
 	Strategy Strategy
+	// AsOf is zero unless Strategy is [Landmarks]. The rows are then current, but
+	// their position is off by any that have come or gone before them since AsOf.
+	AsOf time.Time
 
 	keys     keyList
 	backward bool
@@ -69,13 +75,26 @@ func (p *Page[T]) seal(key []byte, side cursor.Side) (string, error) {
 
 // Page returns one page. It changes nothing, so it is safe to retry.
 func (q *Query[T]) Page(ctx context.Context, req Request, args ...any) (*Page[T], error) {
-	if req.Total != "" {
-		return q.pageWithTotal(ctx, req, args)
+	if req.LandmarkAge != 0 {
+		return q.pageByLandmarks(ctx, req, args)
 	}
-	return q.page(ctx, &req, args)
+	return q.answer(ctx, req, args, nil)
+}
+
+// answer reads a page and its total. marks, if not nil, shortens a jump from one
+// end of the result.
+func (q *Query[T]) answer(ctx context.Context, req Request, args []any, marks *sample) (*Page[T], error) {
+	if req.Total != "" {
+		return q.pageWithTotal(ctx, req, args, marks)
+	}
+	return q.pageFrom(ctx, &req, args, marks)
 }
 
 func (q *Query[T]) page(ctx context.Context, req *Request, args []any) (*Page[T], error) {
+	return q.pageFrom(ctx, req, args, nil)
+}
+
+func (q *Query[T]) pageFrom(ctx context.Context, req *Request, args []any, marks *sample) (*Page[T], error) {
 	if req.holds() {
 		return q.pageHolding(ctx, *req, args)
 	}
@@ -98,10 +117,17 @@ func (q *Query[T]) page(ctx context.Context, req *Request, args []any) (*Page[T]
 	if seek.From, seek.Until = after, before; seek.Backward {
 		seek.From, seek.Until = before, after
 	}
+	jumps := seek.Skip > 0 || seek.Start != nil
+	if marks != nil {
+		seek, page.order = marks.shorten(seek), marks.order
+	}
 	if err := q.fetch(ctx, page, seek, args); err != nil {
 		return nil, err
 	}
-	if len(page.Rows) == 0 && (seek.Skip > 0 || seek.Start != nil) {
+	if marks != nil && seek.From.Set {
+		page.Strategy, page.AsOf = Landmarks, marks.asOf
+	}
+	if len(page.Rows) == 0 && jumps {
 		if seek.From, err = q.findEnd(ctx, page, args); err != nil {
 			return nil, err
 		}

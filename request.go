@@ -1,6 +1,10 @@
 package riffle
 
-import "github.com/riffle-db/riffle/internal/engine"
+import (
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
 
 // Request names a page. The zero Request is the first page.
 //
@@ -36,6 +40,13 @@ type Request struct {
 	WithTies bool
 	// Total asks for the number of rows in the whole result.
 	Total TotalMode
+	// LandmarkAge, if not zero, accepts a position or an [Estimated] total that is
+	// up to this old, where no page index fits. A deep Number, or SkipPages from
+	// Last, then starts at the nearest of the query's landmarks, whatever
+	// [Limits.MaxSkip] is. The request waits for a pass over the result if there
+	// are none so young; on a pool, those past half this age are refreshed in the
+	// background. See [Page.AsOf], [Total.AsOf] and [LandmarkSet].
+	LandmarkAge time.Duration
 	// Scope binds cursors to a caller, such as a user id: they are accepted
 	// only by a request with the same Scope.
 	Scope string
@@ -69,6 +80,11 @@ func (req *Request) seek(limits *Limits) (engine.Seek, error) {
 
 func (req *Request) holds() bool { return req.Holding != "" || len(req.HoldingKey) > 0 }
 
+// fromAnEnd reports that the page is counted from the first or the final row.
+func (req *Request) fromAnEnd() bool {
+	return req.After == "" && req.Before == "" && len(req.StartAt) == 0
+}
+
 // problem says what makes no sense in the request, if anything.
 func (req *Request) problem() string {
 	hasCursor := req.After != "" || req.Before != ""
@@ -78,6 +94,8 @@ func (req *Request) problem() string {
 		return "the page number is negative; pages count from 1"
 	case req.SkipPages < 0:
 		return "the number of pages to skip is negative; use Before to go back"
+	case req.LandmarkAge < 0:
+		return "the age allowed for landmarks is negative"
 	case req.Number > 0 && (hasCursor || req.Last || len(req.StartAt) > 0 || req.SkipPages > 0):
 		return "a page number excludes After, Before, Last, StartAt and SkipPages"
 	case req.holds() && (hasCursor || req.Last || req.Number > 0 || len(req.StartAt) > 0 || req.SkipPages > 0 || req.Holding != "" && len(req.HoldingKey) > 0):

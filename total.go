@@ -2,6 +2,7 @@ package riffle
 
 import (
 	"context"
+	"time"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -14,7 +15,8 @@ const (
 	Exact TotalMode = "exact"
 	// Capped is Exact up to [Limits.TotalCap].
 	Capped TotalMode = "capped"
-	// Estimated asks the planner. Where that has no figure, it is Capped.
+	// Estimated asks the planner. Where that has no figure, it is Capped. With
+	// [Request.LandmarkAge] it is the count that came with the landmarks.
 	Estimated TotalMode = "estimate"
 )
 
@@ -26,7 +28,8 @@ const (
 	KindExact TotalKind = "exact"
 	// KindAtLeast is a cap that the true number exceeds.
 	KindAtLeast TotalKind = "at_least"
-	// KindEstimate is the planner's guess, which can be far off either way.
+	// KindEstimate is the planner's guess, which can be far off either way, or
+	// what the true number was at [Total.AsOf].
 	KindEstimate TotalKind = "estimate"
 )
 
@@ -34,10 +37,12 @@ const (
 type Total struct {
 	Value int64     `json:"value"`
 	Kind  TotalKind `json:"kind"`
+	// AsOf is zero unless the value comes from landmarks.
+	AsOf time.Time `json:"as_of,omitzero"`
 }
 
 // pageWithTotal reads both in one snapshot and under one timeout.
-func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any) (*Page[T], error) {
+func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any, marks *sample) (*Page[T], error) {
 	seek, err := req.seek(&q.pager.limits)
 	if err != nil {
 		return nil, err
@@ -48,12 +53,10 @@ func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any) (
 	}
 	var page *Page[T]
 	read := func(limited context.Context, q *Query[T]) (err error) {
-		if page, err = q.page(limited, &req, args); err != nil {
+		if page, err = q.pageFrom(limited, &req, args, marks); err != nil {
 			return err
 		}
-		fromAnEnd, skipped := req.After == "" && req.Before == "" && seek.Start == nil, max(seek.Skip, (page.Number-1)*seek.Limit)
-		if isEmpty := len(page.Rows) == 0; fromAnEnd && !page.leadsOn() && (!isEmpty || skipped == 0) {
-			page.Total = &Total{int64(skipped + len(page.Rows)), KindExact}
+		if page.Total = page.evidentTotal(&req, seek); page.Total != nil {
 			return nil
 		}
 		return q.withPlan(limited, nil, func(_ *planSlot, plan *typedPlan[T]) (err error) {
@@ -67,10 +70,19 @@ func (q *Query[T]) pageWithTotal(ctx context.Context, req Request, args []any) (
 	return page, nil
 }
 
+// evidentTotal returns the total if the page shows where the result ends, or else nil.
+func (p *Page[T]) evidentTotal(req *Request, seek engine.Seek) *Total {
+	skipped := max(seek.Skip, (p.Number-1)*seek.Limit)
+	if !req.fromAnEnd() || p.leadsOn() || p.Strategy == Landmarks || len(p.Rows) == 0 && skipped > 0 {
+		return nil
+	}
+	return &Total{Value: int64(skipped + len(p.Rows)), Kind: KindExact}
+}
+
 func (p *Pager) count(ctx context.Context, plan engine.Plan, mode TotalMode, args []any) (*Total, error) {
 	if mode == Estimated {
 		if rows, ok, err := plan.Estimate(ctx, p.db, args); ok || err != nil {
-			return &Total{rows, KindEstimate}, err
+			return &Total{Value: rows, Kind: KindEstimate}, err
 		}
 	}
 	limit := engine.NoLimit
@@ -79,7 +91,7 @@ func (p *Pager) count(ctx context.Context, plan engine.Plan, mode TotalMode, arg
 	}
 	rows, err := plan.Count(ctx, p.db, limit, args)
 	if rows == int64(limit) {
-		return &Total{rows - 1, KindAtLeast}, err
+		return &Total{Value: rows - 1, Kind: KindAtLeast}, err
 	}
-	return &Total{rows, KindExact}, err
+	return &Total{Value: rows, Kind: KindExact}, err
 }
