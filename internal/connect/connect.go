@@ -1,5 +1,5 @@
-// Package connect opens the database that a URL names, for reading only, and
-// translates between the database's values and those that people type and read.
+// Package connect opens the database that a URL names, and translates between
+// the database's values and those that people type and read.
 // All that differs by engine is in that engine's file.
 package connect
 
@@ -18,7 +18,7 @@ import (
 // ErrURL reports a URL that cannot be used. Its text never repeats the URL.
 var ErrURL = errors.New("bad database URL")
 
-// Database is an open pool of read-only sessions.
+// Database is an open pool of sessions, with the [Access] that was asked for.
 type Database interface {
 	// Engine returns the pool as [riffle.New] takes it.
 	Engine() riffle.Database
@@ -33,17 +33,35 @@ type Database interface {
 	// and []any of these. Times become RFC 3339 strings.
 	Normalize(ctx context.Context, columns []riffle.Column, rows [][]any) error
 
+	// Script joins statements into text that the engine's own client runs as it is.
+	Script(statements []string) string
+
 	// Close returns once the server has been told to end any cancelled statement.
 	Close() error
 }
 
-// Options bound the time spent on a server.
+// Access says what a command may do in a database.
+type Access int
+
+const (
+	// ReadQuery is for the user's own statement. The database refuses any write,
+	// and on PostgreSQL all the work is one transaction.
+	ReadQuery Access = iota
+	// ReadPool is for Riffle's own reads, which take snapshots as they need them.
+	// It works on a replica and on a write-protected file.
+	ReadPool
+	// WritePool is for changes. It never creates a database.
+	WritePool
+)
+
+// Options say how to use a database.
 type Options struct {
+	Access Access
 	// ConnectTimeout is the time allowed to reach the server and log in. It
 	// must be positive.
 	ConnectTimeout time.Duration
 	// StatementTimeout, unless zero, makes the server end a statement shortly
-	// after this time, even if the client has been killed.
+	// after this time, even if the client has been killed. It is for [ReadQuery].
 	StatementTimeout time.Duration
 }
 

@@ -33,7 +33,10 @@ func openMySQL(ctx context.Context, location string, options Options) (Database,
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrURL, err)
 	}
-	setup := []string{"SET SESSION TRANSACTION READ ONLY"}
+	var setup []string
+	if options.Access != WritePool {
+		setup = append(setup, "SET SESSION TRANSACTION READ ONLY")
+	}
 	if options.StatementTimeout > 0 {
 		// MySQL runs only the first comment, and MariaDB only the second.
 		limit := serverLimit(options.StatementTimeout)
@@ -122,6 +125,13 @@ func (c sessionConnector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 func (db mysqlDatabase) Engine() riffle.Database { return mysql.FromDB(db.pool) }
+
+// Script changes the delimiter, since the client would end a trigger's body at its
+// first semicolon. The client's character set would otherwise follow the locale.
+func (mysqlDatabase) Script(statements []string) string {
+	const delimiter = ";;"
+	return "SET NAMES utf8mb4;\nDELIMITER " + delimiter + "\n" + script(statements, delimiter) + "DELIMITER ;\n"
+}
 
 func (db mysqlDatabase) Close() error { return db.pool.Close() }
 

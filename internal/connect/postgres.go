@@ -30,8 +30,9 @@ const cancelWait = 3 * time.Second
 // uuid, interval and numeric in the server's own spelling.
 type postgresDatabase struct {
 	server
-	// tx holds all the work. A pooler rejects settings in the startup message and
-	// would pass those of a session on to other clients.
+	// tx holds all the work of [ReadQuery], and is otherwise nil. A pooler rejects
+	// settings in the startup message and would pass those of a session on to
+	// other clients.
 	tx *sql.Tx
 
 	mu sync.Mutex
@@ -49,6 +50,9 @@ func openPostgres(ctx context.Context, location string, options Options) (Databa
 	name := "PostgreSQL at " + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
 	if err := db.ping(ctx, name, options.ConnectTimeout, explainPostgres); err != nil {
 		return nil, err
+	}
+	if options.Access != ReadQuery {
+		return db, nil
 	}
 	if err := db.begin(ctx, options.StatementTimeout); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -120,7 +124,22 @@ func isClosed(c chan struct{}) bool {
 	}
 }
 
-func (db *postgresDatabase) Engine() riffle.Database { return postgres.FromDB(db.pool).Tx(db.tx) }
+func (db *postgresDatabase) Engine() riffle.Database {
+	pool := postgres.FromDB(db.pool)
+	if db.tx == nil {
+		return pool
+	}
+	return pool.Tx(db.tx)
+}
+
+func (db *postgresDatabase) queryRow(ctx context.Context, query string, args ...any) *sql.Row {
+	if db.tx == nil {
+		return db.pool.QueryRowContext(ctx, query, args...)
+	}
+	return db.tx.QueryRowContext(ctx, query, args...)
+}
+
+func (*postgresDatabase) Script(statements []string) string { return script(statements, ";") }
 
 // Close waits for pgx, which sends cancel requests in the background.
 func (db *postgresDatabase) Close() error {
@@ -161,7 +180,7 @@ func (db *postgresDatabase) nameCustomArrays(ctx context.Context, columns []riff
 		}
 		const query = `SELECT EXISTS (SELECT FROM pg_catalog.pg_type WHERE typarray = $1 AND typdelim = ',')`
 		var isArray bool
-		if err := db.tx.QueryRowContext(ctx, query, oid).Scan(&isArray); err != nil {
+		if err := db.queryRow(ctx, query, oid).Scan(&isArray); err != nil {
 			return nil, fmt.Errorf("looking up the type of column %q: %w", column.Name, err)
 		}
 		if isArray {

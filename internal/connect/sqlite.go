@@ -24,13 +24,13 @@ import (
 
 var sqliteEngine = engine{[]string{"sqlite:"}, openSQLite}
 
-// busyTimeout is how long a read waits for a writer to release its lock.
+// busyTimeout is how long a statement waits for another connection to release its lock.
 const busyTimeout = 5 * time.Second
 
 type sqliteDatabase struct{ pool *sql.DB }
 
 // openSQLite takes location as a path, with no escapes or parameters.
-func openSQLite(ctx context.Context, location string, _ Options) (Database, error) {
+func openSQLite(ctx context.Context, location string, options Options) (Database, error) {
 	path := strings.TrimPrefix(location, "//")
 	if path == "" {
 		return nil, fmt.Errorf("%w: sqlite: needs the path of a file, as in sqlite:shop.db", ErrURL)
@@ -39,32 +39,52 @@ func openSQLite(ctx context.Context, location string, _ Options) (Database, erro
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		path = filepath.Join(home, path[2:])
 	}
-	pool, err := openReadOnly(ctx, path)
+	pool, err := openExisting(ctx, path, options.Access == WritePool)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the SQLite database %q: %w", path, err)
 	}
 	return sqliteDatabase{pool}, nil
 }
 
-func openReadOnly(ctx context.Context, path string) (*sql.DB, error) {
+// openExisting never creates the file.
+func openExisting(ctx context.Context, path string, writable bool) (*sql.DB, error) {
 	if err := checkReadable(path); err != nil {
 		return nil, err
 	}
-	pool, err := OpenSQLiteFile(path, url.Values{
-		"mode":    {"ro"},
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())},
-	})
+	parameters := url.Values{"mode": {"ro"}, "_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds())}}
+	if writable {
+		// A transaction that begins as a reader cannot wait for the write lock.
+		parameters.Set("mode", "rw")
+		parameters.Set("_txlock", "immediate")
+	}
+	pool, err := OpenSQLiteFile(path, parameters)
 	if err != nil {
 		return nil, err
 	}
 	// SQLite does not read the file until a statement needs it.
-	if _, err := pool.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema"); err != nil {
-		if cause, ok := errors.AsType[*sqlitedriver.Error](err); ok && cause.Code() == sqlitecodes.SQLITE_NOTADB {
+	_, err = pool.ExecContext(ctx, "SELECT count(*) FROM sqlite_schema")
+	if cause, ok := errors.AsType[*sqlitedriver.Error](err); ok {
+		switch {
+		case cause.Code() == sqlitecodes.SQLITE_NOTADB:
 			err = errors.New("the file is not a SQLite database, or it is encrypted")
+		case cause.Code() == sqlitecodes.SQLITE_READONLY_ROLLBACK && !writable:
+			err = rollBackJournal(ctx, path)
 		}
+	}
+	if err != nil {
 		return nil, errors.Join(err, pool.Close())
 	}
 	return pool, nil
+}
+
+// rollBackJournal undoes the transaction of a writer that was killed. Until a
+// writable connection has done so, nobody can read the file.
+func rollBackJournal(ctx context.Context, path string) error {
+	pool, err := openExisting(ctx, path, true)
+	if err != nil {
+		return fmt.Errorf("a writer was killed, and undoing its transaction needs write access: %w", err)
+	}
+	return pool.Close()
 }
 
 // checkReadable gives the reason where SQLite says only "unable to open".
@@ -93,6 +113,8 @@ func OpenSQLiteFile(path string, parameters url.Values) (*sql.DB, error) {
 }
 
 func (db sqliteDatabase) Engine() riffle.Database { return sqlite.FromDB(db.pool) }
+
+func (sqliteDatabase) Script(statements []string) string { return script(statements, ";") }
 
 func (db sqliteDatabase) Close() error { return db.pool.Close() }
 
