@@ -160,7 +160,7 @@ func (r *runner) killAbandoned(ctx context.Context, c *sqldb.Conn) {
 			return rows.Scan([]any{&id})
 		})
 		if err == nil && id != 0 {
-			err = c.Exec(ctx, "KILL QUERY "+strconv.FormatUint(id, 10))
+			_, err = c.Exec(ctx, "KILL QUERY "+strconv.FormatUint(id, 10))
 		}
 		if err == nil && (id != 0 || overdue) {
 			r.forget(tag)

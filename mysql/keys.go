@@ -91,12 +91,12 @@ func (d *dialect) codec(s sqlengine.Session, key *sqlengine.Key, planned sqlengi
 	case kind == "bytes":
 		return sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Bytes)}, nil
 	case kind == "BIT":
-		return sqlengine.Codec{Name: kind, Read: asNumber, Store: storeInteger}, nil
+		return sqlengine.Codec{Name: kind, Read: asNumber, Merged: asNumber, Store: storeInteger}, nil
 	case kind == "SET":
 		// The column itself compares as a signed number.
 		return d.listCodec(s, key, sqlengine.Codec{Name: kind, Sort: asNumber, Store: storeInteger})
 	case kind == "ENUM":
-		return d.listCodec(s, key, sqlengine.Codec{Name: kind, Read: asNumber, Store: storeInteger})
+		return d.listCodec(s, key, sqlengine.Codec{Name: kind, Read: asNumber, Merged: asNumber, Store: storeInteger})
 	}
 	codec := sqlengine.Codec{Name: kind, Long: true, Store: sqlengine.Expect(sqlengine.Text)}
 	if d.mariaDB && kind == "text" && key.Origin == nil {

@@ -20,7 +20,10 @@ import (
 // it holds the prepared statements. Ending a cancelled statement takes a
 // connection from db, also when the statement ran in a transaction.
 func FromDB(db *sql.DB) riffle.Pool {
-	return sqldb.NewPool(db, sqldb.Config{Engine: mysqlEngine{}, Run: new(runner).run, Isolation: sql.LevelRepeatableRead, Drain: true})
+	return sqldb.NewPool(db, sqldb.Config{
+		Engine: mysqlEngine{}, Run: new(runner).run, Drain: true,
+		Isolation: sql.LevelRepeatableRead, WriteIsolation: sql.LevelReadCommitted,
+	})
 }
 
 type mysqlEngine struct{}
@@ -58,6 +61,7 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 		NoReverseMixedRanges:     !d.mariaDB,
 		NoNullRangeOnExpressions: !d.mariaDB,
 		NoPartialSort:            true,
+		ChainsSeek:               true,
 		DeferFrom:                200,
 		SortedWidth:              max(sortLength/sortBytesPerByte, 1),
 	}

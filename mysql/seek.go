@@ -37,7 +37,7 @@ func (d *dialect) settings(draft *sqlengine.Draft) (prefix, hints string) {
 	if draft.Width > 0 {
 		// A sort needs room for 15 of its largest records.
 		length := draft.Width * sortBytesPerByte
-		variables = []string{fmt.Sprint("max_sort_length=", length), fmt.Sprint("sort_buffer_size=", d.sortBuffer+16*length*len(draft.Terms))}
+		variables = []string{fmt.Sprint("max_sort_length=", length), fmt.Sprint("sort_buffer_size=", d.sortBuffer+16*length*max(len(draft.Terms), 2))}
 	}
 	if slices.ContainsFunc(draft.Terms, func(term sqlengine.Term) bool { return term.Mixed }) {
 		// Pushed into an arm of a UNION, the seek would see a value before its

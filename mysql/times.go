@@ -47,6 +47,11 @@ const (
 	foldMargin = 5 * 60 * 60
 )
 
+// clockIsSteady is the condition that the session's clock does not change near a Unix time.
+func clockIsSteady(at string) string {
+	return fmt.Sprintf("TIMESTAMPDIFF(SECOND, FROM_UNIXTIME(%[1]s - %[2]d), FROM_UNIXTIME(%[1]s + %[2]d)) = %[3]d", at, foldReach, 2*foldReach)
+}
+
 // timestampCodec carries a TIMESTAMP as Unix time, so that a cursor means the same
 // in every session. An index seeks only on the session's wall-clock time, which
 // is ambiguous where the clock is put back. So Unix time decides, and a
@@ -54,7 +59,9 @@ const (
 func timestampCodec(key string) sqlengine.Codec {
 	unix := "UNIX_TIMESTAMP(" + key + ")"
 	return sqlengine.Codec{
-		Name: "instant", Read: unix,
+		Name: "instant", Read: unix, Merged: unix,
+		// The statement runs in UTC; see [dialect.Storage].
+		Assign: func(param string) string { return "FROM_UNIXTIME(CAST(" + param + " AS DECIMAL(17, 6)))" },
 		Store: func(v *sqlengine.Value) error {
 			if v.Kind == sqlengine.Int {
 				v.SetInt(v.Int() * 1e6)
@@ -81,7 +88,7 @@ func timestampCodec(key string) sqlengine.Codec {
 			if shape == irregular {
 				return exact
 			}
-			margin := fmt.Sprintf("IF(TIMESTAMPDIFF(SECOND, FROM_UNIXTIME(%[1]s - %[2]d), FROM_UNIXTIME(%[1]s + %[2]d)) = %[3]d, 0, %[4]d)", at, foldReach, 2*foldReach, foldMargin)
+			margin := fmt.Sprintf("IF(%s, 0, %d)", clockIsSteady(at), foldMargin)
 			bound := func(op sqlengine.Op, sign string) string {
 				return fmt.Sprintf("%s %s FROM_UNIXTIME(%s %s %s) AND ", key, op, at, sign, margin)
 			}

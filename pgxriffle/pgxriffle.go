@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/riffle-db/riffle"
 	"github.com/riffle-db/riffle/internal/pgdialect"
@@ -23,13 +24,13 @@ func From(q Querier) riffle.Database {
 	if q == nil {
 		return nil
 	}
-	return sqlengine.NewDatabase(pgdialect.Engine{}, conn{q})
+	return sqlengine.NewDatabase(pgdialect.Engine{}, &conn{q})
 }
 
 // conn implements [sqlengine.Conn].
 type conn struct{ on Querier }
 
-func (c conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
+func (c *conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {
 	result, err := c.on.Query(ctx, stmt.Text, args...)
 	if err != nil {
 		return err
@@ -45,17 +46,44 @@ func (c conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any, 
 	return err
 }
 
-func (c conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
-	beginner, ok := c.on.(interface {
-		BeginTx(context.Context, pgx.TxOptions) (pgx.Tx, error)
-	})
+type beginner interface {
+	BeginTx(context.Context, pgx.TxOptions) (pgx.Tx, error)
+}
+
+func (c *conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
+	on, ok := c.on.(beginner)
 	if !ok {
 		return fn(c)
 	}
-	tx, err := beginner.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
+	tx, err := on.BeginTx(ctx, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly})
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback(ctx) //nolint:errcheck // it has only read, and pgx closes a connection that it cannot roll back
-	return fn(conn{tx})
+	return fn(&conn{tx})
+}
+
+func (c *conn) Transact(ctx context.Context, fn func(sqlengine.Conn) error) error {
+	on, ok := c.on.(beginner)
+	if !ok {
+		return sqlengine.ErrInTransaction
+	}
+	return pgx.BeginTxFunc(ctx, on, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error { return fn(&conn{tx}) })
+}
+
+func (c *conn) Exec(ctx context.Context, text string, args ...any) (int64, error) {
+	result, err := c.on.Query(ctx, text, args...)
+	if err != nil {
+		return 0, err
+	}
+	result.Close()
+	return result.CommandTag().RowsAffected(), result.Err()
+}
+
+// Background needs a pool, or a type that embeds one. A connection is not safe to share.
+func (c *conn) Background(context.Context) (sqlengine.Conn, error) {
+	if _, isPool := c.on.(interface{ Stat() *pgxpool.Stat }); isPool {
+		return c, nil
+	}
+	return nil, nil
 }

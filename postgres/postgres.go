@@ -15,7 +15,7 @@ import (
 // FromDB returns db for use with [riffle.New]. Whether statements are prepared is
 // left to the driver's settings, so connection poolers work as they did before.
 func FromDB(db *sql.DB) riffle.Pool {
-	return sqldb.NewPool(db, sqldb.Config{Engine: pgdialect.Engine{}, Run: run, Isolation: sql.LevelRepeatableRead})
+	return sqldb.NewPool(db, sqldb.Config{Engine: pgdialect.Engine{}, Run: run, Isolation: sql.LevelRepeatableRead, WriteIsolation: sql.LevelReadCommitted})
 }
 
 func run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {

@@ -19,19 +19,24 @@ type tableReader struct {
 	primaryKey   []*sqlengine.Column
 }
 
-func (dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
-	r := tableReader{Session: s, Table: new(sqlengine.Table)}
+// findTable resolves a name as a statement would, and reads the table's schema,
+// name, kind and lack of a rowid into dest.
+func findTable(s sqlengine.Session, name sqltext.Tokens, dest ...any) error {
 	var schema any
-	if len(from.Table) > 1 {
-		schema = from.Table[0].Unquoted()
+	if len(name) > 1 {
+		schema = name[0].Unquoted()
 	}
-	var kind string
-	err := s.Each(`
+	return s.Each(`
 		SELECT t.schema, t.name, t.type, t.wr FROM pragma_table_list(?1) AS t
 		JOIN pragma_database_list AS d ON d.name = t.schema
 		WHERE ?2 IS NULL OR t.schema = ?2 COLLATE NOCASE
-		ORDER BY t.schema <> 'temp', d.seq LIMIT 1`,
-		[]any{from.Table[len(from.Table)-1].Unquoted(), schema}, []any{&r.Schema, &r.name, &kind, &r.withoutRowID}, nil)
+		ORDER BY t.schema <> 'temp', d.seq LIMIT 1`, []any{name[len(name)-1].Unquoted(), schema}, dest, nil)
+}
+
+func (dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
+	r := tableReader{Session: s, Table: new(sqlengine.Table)}
+	var kind string
+	err := findTable(s, from.Table, &r.Schema, &r.name, &kind, &r.withoutRowID)
 	if err != nil || kind == "" {
 		return nil, err
 	}
@@ -44,7 +49,7 @@ func (dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table,
 
 func (r *tableReader) readColumns() error {
 	var definition sql.NullString
-	err := r.Each("SELECT sql FROM "+traits.Quote(r.Schema)+".sqlite_master WHERE name = ?1 AND type = 'table'", []any{r.name}, []any{&definition}, nil)
+	err := r.Each("SELECT sql FROM "+schemaTable(r.Schema)+" WHERE name = ?1 AND type = 'table'", []any{r.name}, []any{&definition}, nil)
 	if err != nil {
 		return err
 	}
@@ -74,7 +79,7 @@ func (r *tableReader) readColumns() error {
 // viewIsCompound reports whether the view, or one that it may use, may put values
 // of different columns into one.
 func (r *tableReader) viewIsCompound() (compound bool, err error) {
-	views := "(SELECT name, sql FROM " + traits.Quote(r.Schema) + ".sqlite_master WHERE type = 'view' UNION SELECT name, sql FROM main.sqlite_master WHERE type = 'view')"
+	views := "(SELECT name, sql FROM " + schemaTable(r.Schema) + " WHERE type = 'view' UNION SELECT name, sql FROM main.sqlite_master WHERE type = 'view')"
 	var definition string
 	err = r.Each(`
 		WITH RECURSIVE used(sql) AS (

@@ -18,7 +18,14 @@ import (
 // FromDB returns db for use with [riffle.New]. Keep the result for as long as db:
 // it holds the prepared statements.
 func FromDB(db *sql.DB) riffle.Pool {
-	return sqldb.NewPool(db, sqldb.Config{Engine: sqliteEngine{}, Run: run})
+	return sqldb.NewPool(db, sqldb.Config{Engine: sqliteEngine{}, Run: run, SharesWrites: sharesWrites})
+}
+
+// sharesWrites is false where a connection fails at once on a locked database.
+func sharesWrites(ctx context.Context, db *sql.DB) (bool, error) {
+	var patience int
+	err := db.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&patience)
+	return err == nil && (patience > 0 || db.Stats().MaxOpenConnections == 1), err
 }
 
 func run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {

@@ -47,13 +47,17 @@ const (
 	optionNullsFirst
 )
 
-func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
+// regclassName spells a table's name for to_regclass, which takes no comments.
+func (d *dialect) regclassName(name sqltext.Tokens) string {
 	var parts []string
-	for i := 0; i < len(from.Table); i += 2 {
-		parts = append(parts, d.traits.Quote(d.traits.Fold(&from.Table[i])))
+	for i := 0; i < len(name); i += 2 {
+		parts = append(parts, d.traits.Quote(d.traits.Fold(&name[i])))
 	}
-	name := strings.Join(parts, ".")
+	return strings.Join(parts, ".")
+}
 
+func (d *dialect) Table(s sqlengine.Session, from *sqltext.From) (*sqlengine.Table, error) {
+	name := d.regclassName(from.Table)
 	table := new(sqlengine.Table)
 	byNumber := map[int]*sqlengine.Column{}
 	var column sqlengine.Column

@@ -53,20 +53,28 @@ func (Engine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 	return d, nil
 }
 
-// Classify implements [sqlengine.Engine].
-func (Engine) Classify(err error) error {
-	coded, ok := errors.AsType[interface {
+// sqlState returns "" for an error that is not the server's.
+func sqlState(err error) string {
+	if coded, ok := errors.AsType[interface {
 		error
 		SQLState() string
-	}](err)
-	if !ok {
+	}](err); ok {
+		return coded.SQLState()
+	}
+	return ""
+}
+
+// Classify implements [sqlengine.Engine].
+func (Engine) Classify(err error) error {
+	state := sqlState(err)
+	if state == "" {
 		if strings.Contains(err.Error(), "unable to encode") {
 			return engine.ErrArguments
 		}
 		return nil
 	}
 	in := func(classes ...string) bool {
-		return slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(coded.SQLState(), class) })
+		return slices.ContainsFunc(classes, func(class string) bool { return strings.HasPrefix(state, class) })
 	}
 	switch {
 	case in("08", "28", "3D", "53300", "57P") && !in("08P01"):

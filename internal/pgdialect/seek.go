@@ -15,6 +15,11 @@ const version17 = 170000
 // for each range, ordered and limited on its own. The limit is a literal so that
 // a prepared statement can settle on its generic plan.
 func (d *dialect) Spell(draft *sqlengine.Draft) string {
+	if draft.Reach > 0 {
+		// The planner takes an unknown OFFSET for a tenth of the table, and would
+		// never settle. Under a known limit it is cheap either way.
+		return "SELECT * FROM (" + d.Spell(draft.Unskipped()) + ") AS riffle_reach" + draft.OuterOrderBy() + draft.LimitClause()
+	}
 	style := sqlengine.RangeStyle{RowValues: true}
 	if draft.Index != nil && !draft.Partial && d.version >= version17 {
 		// With a plain equality the key drops out of the order, and the planner

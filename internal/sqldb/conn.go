@@ -22,6 +22,11 @@ type Config struct {
 	Run    Runner
 	// Isolation is the level at which a transaction reads from one snapshot.
 	Isolation sql.IsolationLevel
+	// WriteIsolation is the level at which a transaction locks the least.
+	WriteIsolation sql.IsolationLevel
+	// SharesWrites, if not nil, reports whether the application's writes would wait
+	// for another connection's, rather than fail.
+	SharesWrites func(context.Context, *sql.DB) (bool, error)
 	// Drain reads each result to its end, for a driver that would otherwise do so
 	// on closing it, deaf to the context.
 	Drain bool
@@ -36,6 +41,8 @@ type Conn struct {
 	on handle
 	// own holds the statements of a transaction, which closes them when it ends.
 	own *stmtCache
+	// unshared, in a snapshot, lists the statements that the pool did not have.
+	unshared *unsharedList
 }
 
 // handle is a *sql.DB, a *sql.Conn or a *sql.Tx.
@@ -81,28 +88,28 @@ func (c *Conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any,
 	return c.config.Run(ctx, c, stmt, args, read)
 }
 
-// Snapshot implements [sqlengine.Conn].
-func (c *Conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
-	beginner, ok := c.on.(interface {
-		BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
-	})
-	if !ok {
-		return fn(c)
-	}
-	tx, err := beginner.BeginTx(ctx, &sql.TxOptions{Isolation: c.config.Isolation, ReadOnly: true})
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // it has only read
-	return fn(c.with(tx))
-}
-
 // Pool returns the pool that c belongs to.
 func (c *Conn) Pool() *Conn { return c.with(c.pool) }
 
+// IsPool reports whether c is the pool itself.
+func (c *Conn) IsPool() bool {
+	_, isPool := c.on.(*sql.DB)
+	return isPool
+}
+
+// Background implements [sqlengine.Conn].
+func (c *Conn) Background(ctx context.Context) (sqlengine.Conn, error) {
+	if c.config.SharesWrites != nil {
+		if shares, err := c.config.SharesWrites(ctx, c.pool); !shares {
+			return nil, err
+		}
+	}
+	return c.Pool(), nil
+}
+
 // Pin calls fn with a Conn that keeps to one connection.
 func (c *Conn) Pin(ctx context.Context, fn func(*Conn) error) error {
-	if _, isPool := c.on.(*sql.DB); !isPool {
+	if !c.IsPool() {
 		return fn(c)
 	}
 	conn, err := c.pool.Conn(ctx)
@@ -116,21 +123,25 @@ func (c *Conn) Pin(ctx context.Context, fn func(*Conn) error) error {
 // ReleaseIfBroken frees the pool's slot of a connection or transaction that the
 // driver has closed. Either is of no further use to its owner.
 func (c *Conn) ReleaseIfBroken(ctx context.Context) {
-	if _, isPool := c.on.(*sql.DB); isPool {
+	if c.IsPool() {
 		return
 	}
 	// A *sql.Conn lets go by itself on this error.
-	if err := c.Exec(ctx, "SELECT 1"); errors.Is(err, driver.ErrBadConn) {
+	if _, err := c.Exec(ctx, "SELECT 1"); errors.Is(err, driver.ErrBadConn) {
 		if tx, ok := c.on.(*sql.Tx); ok {
 			_ = tx.Rollback() // the server has the transaction to roll back, and will
 		}
 	}
 }
 
-// Exec runs a statement that returns no rows.
-func (c *Conn) Exec(ctx context.Context, text string) error {
-	_, err := c.on.ExecContext(ctx, text)
-	return err
+// Exec implements [sqlengine.Conn].
+func (c *Conn) Exec(ctx context.Context, text string, args ...any) (int64, error) {
+	result, err := c.on.ExecContext(ctx, text, args...)
+	if err != nil {
+		return 0, err
+	}
+	changed, _ := result.RowsAffected() // some drivers have no count for some statements
+	return changed, nil
 }
 
 // Direct runs text and leaves it to the driver whether to prepare it.
@@ -181,6 +192,7 @@ func (c *Conn) prepare(ctx context.Context, key string, spell func(string) strin
 			stmt := tx.StmtContext(ctx, pooled.Stmt)
 			return stmt, ctx.Err()
 		}
+		c.unshared.add(key, spell)
 	}
 	return c.on.PrepareContext(ctx, spell(key))
 }

@@ -223,14 +223,8 @@ func (b *Block) selectWith(hints string, more []string, indexHint string, condit
 	if b.fromHead != "" {
 		text += " FROM " + b.fromHead + indexHint + b.fromTail
 	}
-	var where []string
-	for _, condition := range slices.Concat(conditions, []string{b.where}) {
-		if condition != "" {
-			where = append(where, "("+condition+")")
-		}
-	}
-	if where != nil {
-		text += " WHERE " + strings.Join(where, " AND ")
+	if where := conjunction(slices.Concat(conditions, []string{b.where})); where != "" {
+		text += " WHERE " + where
 	}
 	if b.rest != "" {
 		text += " " + b.rest

@@ -72,6 +72,9 @@ type IndexPart struct {
 	Desc, NullsFirst bool
 }
 
+// Written returns the name by which the statement knows the table.
+func (t *Table) Written() sqltext.Tokens { return t.from.Table }
+
 func (t *Table) hasExpressionIndex() bool {
 	return t.indexes(nil) || slices.ContainsFunc(t.Columns, func(c *Column) bool { return c.Generated && t.indexes(c) })
 }

@@ -25,9 +25,24 @@ type Conn interface {
 	// if it has to run the statement again.
 	Query(ctx context.Context, stmt *Statement, args []any, read func(Rows) error) error
 
-	// Snapshot calls fn with a Conn whose reads all see one state.
+	// Snapshot calls fn with a Conn whose reads all see one state. A transaction
+	// passes itself, whatever it sees.
 	Snapshot(ctx context.Context, fn func(Conn) error) error
+
+	// Exec runs a statement, and returns the number of rows that it changed.
+	Exec(ctx context.Context, text string, args ...any) (int64, error)
+
+	// Transact calls fn in a transaction that locks no more than it changes, and
+	// commits unless fn fails. In a transaction it fails with [ErrInTransaction].
+	Transact(ctx context.Context, fn func(Conn) error) error
+
+	// Background returns the pool that the Conn belongs to, or nil if there is none
+	// that can be written through without the application's noticing.
+	Background(ctx context.Context) (Conn, error)
 }
+
+// ErrInTransaction is the failure of [Conn.Transact] in a transaction.
+var ErrInTransaction = engine.Errorf(engine.ErrConfig, "a page index is changed in transactions of its own; pass a pool or a connection")
 
 // Statement is SQL that is ready to run.
 type Statement struct {
@@ -65,17 +80,27 @@ type ColumnType struct {
 type Database struct {
 	engine Engine
 	conn   Conn
+	// steady marks a read-only snapshot that Riffle began. What a page index was
+	// found to hold stays true in it.
+	steady bool
+	found  atomic.Pointer[finding]
 }
 
 // NewDatabase joins an engine to a driver.
-func NewDatabase(e Engine, conn Conn) *Database { return &Database{e, conn} }
+func NewDatabase(e Engine, conn Conn) *Database { return &Database{engine: e, conn: conn} }
 
 // Snapshot implements [engine.Database].
 func (db *Database) Snapshot(ctx context.Context, fn func(engine.Database) error) error {
+	return db.snapshot(ctx, func(db *Database) error { return fn(db) })
+}
+
+func (db *Database) snapshot(ctx context.Context, fn func(*Database) error) error {
 	began := false
 	err := db.conn.Snapshot(ctx, func(conn Conn) error {
-		began = true
-		return fn(&Database{db.engine, conn})
+		if began = true; conn == db.conn {
+			return fn(db)
+		}
+		return fn(&Database{engine: db.engine, conn: conn, steady: true})
 	})
 	if !began && errors.Is(db.classify(ctx, err), engine.ErrUnavailable) {
 		return engine.Errorf(engine.ErrUnavailable, "%w", err)
@@ -99,7 +124,7 @@ func (db *Database) classify(ctx context.Context, err error) error {
 	return db.engine.Classify(err)
 }
 
-// Session runs the statements that planning needs.
+// Session runs the statements that planning and upkeep need.
 type Session struct {
 	ctx context.Context
 	db  *Database
@@ -107,7 +132,44 @@ type Session struct {
 
 // Query runs a statement once.
 func (s Session) Query(text string, args []any, read func(Rows) error) error {
-	err := s.db.conn.Query(s.ctx, &Statement{Text: text}, args, read)
+	return s.Run(&Statement{Text: text}, args, read)
+}
+
+// Run is [Session.Query] for a statement that may be kept.
+func (s Session) Run(stmt *Statement, args []any, read func(Rows) error) error {
+	return s.classified(s.db.conn.Query(s.ctx, stmt, args, read))
+}
+
+// Exec runs a statement, and returns the number of rows that it changed.
+func (s Session) Exec(text string, args ...any) (int64, error) {
+	changed, err := s.db.conn.Exec(s.ctx, text, args...)
+	return changed, s.classified(err)
+}
+
+// Transact is [Conn.Transact].
+func (s Session) Transact(fn func(Session) error) error {
+	return s.db.conn.Transact(s.ctx, func(conn Conn) error { return fn(Session{s.ctx, NewDatabase(s.db.engine, conn)}) })
+}
+
+// ExecAll runs statements in one transaction.
+func (s Session) ExecAll(statements ...string) error {
+	return s.Transact(func(s Session) error {
+		for _, text := range statements {
+			if _, err := s.Exec(text); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Context returns what bounds the session's statements.
+func (s Session) Context() context.Context { return s.ctx }
+
+// Conn returns what they run on.
+func (s Session) Conn() Conn { return s.db.conn }
+
+func (s Session) classified(err error) error {
 	if kind := s.db.classify(s.ctx, err); kind != nil && !errors.Is(err, kind) {
 		return engine.Errorf(kind, "%w", err)
 	}
@@ -117,7 +179,12 @@ func (s Session) Query(text string, args []any, read func(Rows) error) error {
 // Each runs a statement and, for each row, scans into dest and calls visit, if
 // that is not nil.
 func (s Session) Each(text string, args, dest []any, visit func()) error {
-	return s.Query(text, args, func(rows Rows) error {
+	return s.Query(text, args, EachRow(dest, visit))
+}
+
+// EachRow returns the reader of [Session.Each].
+func EachRow(dest []any, visit func()) func(Rows) error {
+	return func(rows Rows) error {
 		for rows.Next() {
 			if err := rows.Scan(dest); err != nil {
 				return err
@@ -127,7 +194,7 @@ func (s Session) Each(text string, args, dest []any, visit func()) error {
 			}
 		}
 		return nil
-	})
+	}
 }
 
 // Unrepeated returns a comment that no other statement has. A driver that has

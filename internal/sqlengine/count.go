@@ -44,6 +44,11 @@ func (p *plan) countDraft(limit int) *Draft {
 }
 
 func (p *plan) Count(ctx context.Context, db engine.Database, limit int, args []any) (n int64, err error) {
+	if limit == engine.NoLimit {
+		if n, done, err := p.countRanked(ctx, db, nil, args); done || err != nil {
+			return n, err
+		}
+	}
 	r, err := p.newRun(ctx, db, args)
 	if err != nil {
 		return 0, err

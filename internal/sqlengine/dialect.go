@@ -14,6 +14,8 @@ type Engine interface {
 
 // Dialect is all that one server knows and the others do not.
 type Dialect interface {
+	Indexing
+
 	Traits() *Traits
 
 	// FixParams may set the Cast of the statement's parameters, so that they keep
@@ -86,6 +88,9 @@ type Traits struct {
 	// NoPartialSort means that an index is of no use to an order that it serves
 	// only in part.
 	NoPartialSort bool
+	// ChainsSeek means that any condition on the keys of an index bounds a scan of
+	// it, at both ends.
+	ChainsSeek bool
 	// DeferFrom is the skip from which a deferred join repays its planning and its
 	// second lookup.
 	DeferFrom int

@@ -14,6 +14,8 @@ type Draft struct {
 	Terms []Term
 	// Limit is the most rows to return, or 0 for all.
 	Limit int
+	// Reach, if not zero, is no less than Limit and the rows to skip together.
+	Reach int
 	// Nested marks a subquery, which takes no settings of its own.
 	Nested bool
 	// Guard, if not empty, must hold or the statement must return no rows.
@@ -109,6 +111,13 @@ func (d *Draft) BranchLimitClause() string {
 		return d.LimitClause()
 	}
 	return " LIMIT " + d.reach
+}
+
+// Unskipped returns the draft of the rows up to [Draft.Reach].
+func (d *Draft) Unskipped() *Draft {
+	all := *d
+	all.Limit, all.Reach, all.skip, all.reach = d.Reach, 0, "", ""
+	return &all
 }
 
 // Chain returns the seek as one condition, which is empty on a first page.

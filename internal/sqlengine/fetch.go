@@ -27,6 +27,18 @@ func (p *plan) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, 
 	if err := p.checkSeek(&seek); err != nil {
 		return engine.Flags{}, err
 	}
+	if tooDeep := seek.Skip > seek.MaxSkip; tooDeep || seek.Skip >= rankFrom {
+		if flags, done, err := p.fetchRanked(ctx, db, seek, args, sink); done || err != nil {
+			return flags, err
+		} else if tooDeep {
+			return engine.Flags{}, engine.ErrTooDeep
+		}
+	}
+	return p.fetch(ctx, db, seek, args, sink)
+}
+
+// fetch reads the rows that it skips.
+func (p *plan) fetch(ctx context.Context, db engine.Database, seek engine.Seek, args []any, sink engine.Sink) (engine.Flags, error) {
 	r, err := p.newRun(ctx, db, args)
 	if err != nil {
 		return engine.Flags{}, err

@@ -62,15 +62,19 @@ func (p *plan) guard(s *scope, matters func(key int) bool) string {
 
 // checkGuard tells whether a statement found nothing because its guard failed.
 func (r *run) checkGuard() error {
-	holds := false
-	err := r.query(r.guards.check, func(rows Rows) error {
-		holds = rows.Next()
-		return nil
-	})
+	holds, err := r.hasRow(r.guards.check)
 	if err == nil && !holds {
 		return engine.Stale("the definition of a sort key has changed")
 	}
 	return err
+}
+
+func (r *run) hasRow(stmt *pageStatement) (found bool, err error) {
+	err = r.query(stmt, func(rows Rows) error {
+		found = rows.Next()
+		return nil
+	})
+	return found, err
 }
 
 // NoNulls is a [Dialect.NotNullGuard] that costs next to nothing on an engine

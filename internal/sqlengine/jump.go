@@ -13,9 +13,6 @@ import (
 
 // checkSeek refuses what this order cannot do.
 func (p *plan) checkSeek(seek *engine.Seek) error {
-	if seek.Skip > seek.MaxSkip {
-		return engine.ErrTooDeep
-	}
 	if seek.MaxTies > 0 && p.unordered {
 		return engine.Errorf(engine.ErrRequest, "ties need an ORDER BY")
 	}

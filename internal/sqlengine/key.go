@@ -48,6 +48,10 @@ type Codec struct {
 	Refuse func(value any) string
 	// Operand replaces the key in comparisons with the user's values.
 	Operand string
+	// Assign writes the parameter param as a value for a column like the key's.
+	Assign func(param string) string
+	// Merged replaces the key in an arm of a UNION that is sorted by it.
+	Merged string
 	// Long marks text that may exceed [Traits.SortedWidth].
 	Long bool
 }
@@ -88,4 +92,12 @@ func (k *Key) Sort() string {
 		return k.Codec.Sort
 	}
 	return k.SQL
+}
+
+// argument returns what to bind for a stored value.
+func (k *Key) argument(v *Value) any {
+	if k.Codec.Bind != nil && v.Kind != Null {
+		return k.Codec.Bind(v)
+	}
+	return v.Any()
 }

@@ -19,6 +19,7 @@ type plan struct {
 	dialect Dialect
 	traits  *Traits
 
+	spec     engine.Spec
 	identity [32]byte
 	params   sqltext.Params
 	// standIn is the argument of the statements that only describe.
@@ -45,6 +46,10 @@ type plan struct {
 	counted    *Block
 	plainCount bool
 
+	// fit is nil if no page index could serve the query.
+	fit     *fit
+	binding atomic.Pointer[binding]
+
 	guards guards
 	// width is the longest text key that a sort has had to tell apart.
 	width atomic.Int64
@@ -60,7 +65,15 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{engine: db.engine, dialect: dialect, traits: dialect.Traits()}
+	p, err := newPlan(session, dialect, spec)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.tendIndexes(session)
+}
+
+func newPlan(session Session, dialect Dialect, spec engine.Spec) (*plan, error) {
+	p := &plan{engine: session.db.engine, dialect: dialect, traits: dialect.Traits(), spec: spec}
 	stmt, err := p.traits.Parse(spec.Text, spec.MaxNesting)
 	if err != nil {
 		return nil, err
@@ -104,6 +117,7 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 	p.setGuards(s)
 	p.identifiers = s.identifiers(p.block.direct, &p.access[0])
 	p.counted, p.plainCount = s.countBlock(stmt, len(names))
+	p.fit = s.fit(p)
 	p.width.Store(int64(p.traits.SortedWidth))
 	return p, nil
 }

@@ -47,10 +47,18 @@ type reading struct {
 	err   error
 }
 
-func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run, error) {
+func (p *plan) database(db engine.Database) (*Database, error) {
 	holder, ok := db.(interface{ self() *Database })
 	if !ok || holder.self().engine != p.engine {
 		return nil, engine.Errorf(engine.ErrConfig, "the query was prepared for another engine")
+	}
+	return holder.self(), nil
+}
+
+func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run, error) {
+	own, err := p.database(db)
+	if err != nil {
+		return nil, err
 	}
 	r, _ := p.runs.Get().(*run)
 	if r == nil {
@@ -58,7 +66,7 @@ func (p *plan) newRun(ctx context.Context, db engine.Database, args []any) (*run
 		r = &run{plan: p, fromValues: make([]Value, n), untilValues: make([]Value, n), farValues: make([]Value, n), values: make([]Value, n+2), lengths: make([]int, n)}
 		r.row.isBinary, r.onResult, r.onPage = p.isBinary, r.readResult, r.readPage
 	}
-	r.ctx, r.db, r.args, r.careful, r.already, r.untilOmits = ctx, holder.self(), args, !p.proven, 0, 0
+	r.ctx, r.db, r.args, r.careful, r.already, r.untilOmits = ctx, own, args, !p.proven, 0, 0
 	return r, nil
 }
 
@@ -114,9 +122,7 @@ func (r *run) argument(n int) any {
 		return r.seek.Start[n]
 	}
 	i := n % len(r.keys)
-	value := &[...][]Value{r.fromValues, r.untilValues, r.farValues}[n/len(r.keys)][i]
-	if bind := r.keys[i].Codec.Bind; bind != nil {
-		return bind(value)
-	}
-	return value.Any()
+	return r.keys[i].argument(&r.slot(n / len(r.keys))[i])
 }
+
+func (r *run) slot(n int) []Value { return [...][]Value{r.fromValues, r.untilValues, r.farValues}[n] }

@@ -25,6 +25,8 @@ type variant struct {
 	// from is where the seek starts, if seeks is set.
 	seeks bool
 	from  []Value
+	// fromSlot says which of a run's three positions holds from.
+	fromSlot int
 	// dropsFrom means that the row at from is read but is not part of the page.
 	dropsFrom bool
 	// flagsFrom adds a column that is 1 for a row at from.
@@ -84,14 +86,25 @@ type statementCache struct {
 	byVariant map[string]*pageStatement
 }
 
+func (c *statementCache) get(id []byte) *pageStatement {
+	c.RLock()
+	defer c.RUnlock()
+	return c.byVariant[string(id)]
+}
+
+func (c *statementCache) put(id []byte, stmt *pageStatement) {
+	c.Lock()
+	defer c.Unlock()
+	if c.byVariant == nil || len(c.byVariant) >= maxVariants {
+		c.byVariant = map[string]*pageStatement{}
+	}
+	c.byVariant[string(id)] = stmt
+}
+
 // statement returns the statement for v, which it spells only the first time.
 func (p *plan) statement(v *variant) *pageStatement {
 	id := p.appendVariant(make([]byte, 0, 64), v)
-	cache := &p.statements
-	cache.RLock()
-	stmt := cache.byVariant[string(id)]
-	cache.RUnlock()
-	if stmt != nil {
+	if stmt := p.statements.get(id); stmt != nil {
 		return stmt
 	}
 	draft := p.draft(v)
@@ -99,14 +112,9 @@ func (p *plan) statement(v *variant) *pageStatement {
 	if v.defers {
 		draft = p.deferred(draft)
 	}
-	stmt = p.newStatement(p.dialect.Spell(draft), v.limit > 0 || v.counts)
+	stmt := p.newStatement(p.dialect.Spell(draft), v.limit > 0 || v.counts)
 	stmt.guarded = guarded
-	cache.Lock()
-	defer cache.Unlock()
-	if cache.byVariant == nil || len(cache.byVariant) >= maxVariants {
-		cache.byVariant = map[string]*pageStatement{}
-	}
-	cache.byVariant[string(id)] = stmt
+	p.statements.put(id, stmt)
 	return stmt
 }
 
@@ -119,16 +127,27 @@ func (p *plan) appendVariant(id []byte, v *variant) []byte {
 	}
 	id = binary.AppendVarint(binary.AppendVarint(binary.AppendUvarint(id, flags), int64(v.limit)), int64(v.sortWidth))
 	for _, values := range [...][]Value{v.from, v.until, v.far} {
-		id = append(id, byte(len(values)))
-		for i := range values {
-			if kind := values[i].Kind; kind == Null || kind >= skipped {
-				id = append(id, byte(kind))
-			} else {
-				id = binary.AppendVarint(append(id, byte(Int)), int64(p.keys[i].shape(&values[i])))
-			}
+		id = p.appendShapes(id, values)
+	}
+	return id
+}
+
+// appendShapes appends what the text of a comparison with values depends on.
+func (p *plan) appendShapes(id []byte, values []Value) []byte {
+	id = append(id, byte(len(values)))
+	for i := range values {
+		if kind := values[i].Kind; kind == Null || kind >= skipped {
+			id = append(id, byte(kind))
+		} else {
+			id = binary.AppendVarint(append(id, byte(Int)), int64(p.keys[i].shape(&values[i])))
 		}
 	}
 	return id
+}
+
+// position describes the values in one of a run's three slots.
+func (p *plan) position(values []Value, slot int, backward bool) bounds {
+	return newBounds(p.keys, values, p.params.Count+slot*len(p.keys), backward)
 }
 
 // way indexes what a plan has for each direction.
@@ -156,11 +175,8 @@ func (p *plan) draft(v *variant) *Draft {
 	if v.sortWidth > p.traits.SortedWidth {
 		d.Width = v.sortWidth
 	}
-	position := func(values []Value, nth int, backward bool) bounds {
-		return newBounds(p.keys, values, p.params.Count+nth*len(p.keys), backward)
-	}
 	if v.seeks {
-		d.Guard, d.from = p.guards.seek[way(v.backward)], position(v.from, 0, v.backward).including(!v.strict)
+		d.Guard, d.from = p.guards.seek[way(v.backward)], p.position(v.from, v.fromSlot, v.backward).including(!v.strict)
 		if v.strict && len(d.from) == 0 {
 			d.filters = append(d.filters, never)
 		}
@@ -179,13 +195,13 @@ func (p *plan) draft(v *variant) *Draft {
 		d.filters = append(d.filters, p.keys[0].notNull())
 	}
 	if v.far != nil {
-		d.filters = append(d.filters, position(v.far, 2, !v.backward).chain())
+		d.filters = append(d.filters, p.position(v.far, 2, !v.backward).chain())
 	}
 	if v.flagsFrom {
 		d.flags = append(d.flags, "CASE WHEN "+d.from.at()+" THEN 1 ELSE 0 END AS riffle_at")
 	}
 	if v.flagsUntil {
-		until := position(v.until, 1, !v.backward)
+		until := p.position(v.until, 1, !v.backward)
 		flag := "CASE WHEN " + until.at() + " THEN 2"
 		if len(until) > 0 {
 			flag += " WHEN " + until.chain() + " THEN 1"

@@ -1,0 +1,226 @@
+package pgdialect
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// Home puts a table that does not exist where it would be created.
+func (d *dialect) Home(s sqlengine.Session, name sqltext.Tokens) (sqlengine.Home, error) {
+	home := sqlengine.Home{Table: d.traits.Fold(&name[len(name)-1]), Written: name}
+	if len(name) > 1 {
+		home.Schema = d.traits.Fold(&name[len(name)-3])
+	}
+	return home, s.Each(`
+		SELECT coalesce(n.nspname::text, nullif($2::text, ''), current_schema()::text, ''), coalesce(c.relname::text, $3::text)
+		FROM (SELECT) AS one LEFT JOIN pg_catalog.pg_class c ON c.oid = to_regclass($1::text)
+		LEFT JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace`,
+		[]any{d.regclassName(name), home.Schema, home.Table}, []any{&home.Schema, &home.Table}, nil)
+}
+
+func (d *dialect) Objects(s sqlengine.Session, home sqlengine.Home, prefix string, all bool) (names []string, err error) {
+	const inSchema = ` = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = $1::text)`
+	query := `SELECT relname::text FROM pg_catalog.pg_class WHERE relname BETWEEN $2::text::name AND ($2::text || 'z')::name AND relnamespace` + inSchema
+	args := []any{home.Schema, prefix}
+	if all {
+		query += ` UNION SELECT proname::text FROM pg_catalog.pg_proc WHERE proname BETWEEN $2::text::name AND ($2::text || 'z')::name AND pronamespace` + inSchema + `
+			UNION SELECT tgname::text FROM pg_catalog.pg_trigger t WHERE tgrelid = to_regclass($3::text)
+				AND NOT EXISTS (SELECT FROM pg_catalog.pg_depend WHERE classid = t.tableoid AND objid = t.oid AND deptype = 'P')`
+		args = append(args, d.traits.Quote(home.Schema)+"."+d.traits.Quote(home.Table))
+	}
+	var name string
+	err = s.Each(query, args, []any{&name}, func() { names = append(names, name) })
+	return names, err
+}
+
+// inspection selects the seal and the problem, from the catalogs alone, so that it
+// cannot fail and abort the caller's transaction. The seal holds the files of the
+// log, the marks and each partition, and the row versions of the triggers and the
+// key columns: no trigger can be off for a while without getting a new one.
+func (d *dialect) inspection(l *sqlengine.Layout) (items, from string) {
+	file := func(suffix string) string {
+		return "pg_relation_filenode(to_regclass(" + literal(l.Object(suffix)) + "))"
+	}
+	var readable []string
+	for _, suffix := range []string{sqlengine.Counts, sqlengine.Marks, sqlengine.Log} {
+		readable = append(readable, "has_table_privilege(to_regclass("+literal(l.Object(suffix+view))+"), 'SELECT')")
+	}
+	keys := l.Each(", ", func(key *sqlengine.Key, _ string) string { return literal(key.Origin.Name) })
+	items = fmt.Sprintf(`concat_ws(' ', %s, %s, t.versions,
+			ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attname = ANY (ARRAY[%s]::name[]) ORDER BY attname)),
+		CASE WHEN c.oid IS DISTINCT FROM to_regclass(%s) OR c.oid IS NULL THEN 'its table is gone, or has another in its place'
+			WHEN c.relrowsecurity THEN 'its table has row-level security'
+			WHEN c.relkind = 'r' AND c.relhassubclass AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = c.oid) THEN 'another table inherits from its table'
+			WHEN t.enabled IS NOT TRUE THEN 'its trigger is missing, or not ENABLE ALWAYS'
+			WHEN (%s) IS NOT TRUE THEN 'one of its views is missing, or this role may not read it'
+			WHEN NOT has_table_privilege(c.oid, 'SELECT') THEN 'this role may not read the whole table'
+			ELSE '' END`,
+		file(sqlengine.Log), file(sqlengine.Marks), keys, literal(l.Qualified()), strings.Join(readable, " AND "))
+	from = fmt.Sprintf(`(SELECT) AS one LEFT JOIN pg_catalog.pg_class c ON c.oid = to_regclass(%s), LATERAL (
+			SELECT bool_and(tgenabled = 'A') AS enabled, string_agg(concat_ws(':', tgrelid, xmin, pg_relation_filenode(tgrelid)), ',' ORDER BY tgrelid) AS versions
+			FROM pg_catalog.pg_trigger WHERE tgname = %s
+				AND tgrelid = ANY (CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_catalog.pg_partition_tree(c.oid)) ELSE ARRAY[c.oid] END)) AS t`,
+		literal(d.regclassName(l.Written)), literal(l.Name))
+	return items, from
+}
+
+func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (seal, problem string, err error) {
+	items, from := d.inspection(l)
+	if err = s.Each("SELECT "+items+" FROM "+from, nil, []any{&seal, &problem}, nil); len(seal) > 200 {
+		logFile, _, _ := strings.Cut(seal, " ")
+		seal = fmt.Sprintf("%s %x", logFile, sha256.Sum256([]byte(seal)))
+	}
+	return seal, problem, err
+}
+
+// Stamper also locks the table, which keeps the index from being dropped.
+func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqlengine.Session) (string, error) {
+	items, from := d.inspection(l)
+	for _, table := range tables {
+		items += fmt.Sprintf(`, (SELECT ROW(j.oid, j.relrowsecurity,
+			ARRAY(SELECT ROW(indexrelid, indisvalid) FROM pg_catalog.pg_index WHERE indrelid = j.oid ORDER BY indexrelid),
+			ARRAY(SELECT xmin FROM pg_catalog.pg_constraint WHERE conrelid = j.oid ORDER BY oid),
+			ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid = j.oid AND attnum > 0 ORDER BY attnum),
+			ARRAY(SELECT xmin FROM pg_catalog.pg_trigger WHERE tgrelid = j.oid ORDER BY tgname),
+			j.relkind = 'r' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = j.oid))
+			FROM pg_catalog.pg_class j WHERE j.oid = to_regclass(%s))`, literal(d.regclassName(table.Written())))
+	}
+	stmt := &sqlengine.Statement{Text: "SELECT concat_ws('|', " + items + ", EXISTS (SELECT FROM " + l.Written.String() + " WHERE false)) FROM " + from}
+	return func(s sqlengine.Session) (stamp string, err error) {
+		err = s.Run(stmt, nil, sqlengine.EachRow([]any{&stamp}, nil))
+		return stamp, err
+	}
+}
+
+func (*dialect) Trust(string, string) sqlengine.Trust { return sqlengine.Recount }
+
+// Elsewhere is false, since Writable knows a replica.
+func (*dialect) Elsewhere(string, string) bool { return false }
+
+func (*dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
+	log := l.Object(sqlengine.Log)
+	return &sqlengine.Storage{
+		Counts: l.Object(sqlengine.Counts + view), Marks: l.Object(sqlengine.Marks + view), Log: l.Object(sqlengine.Log + view),
+		Insert: "INSERT INTO", Batch: 20_000,
+		Among: func(column string, ids []int64) (string, []any) {
+			return column + " = ANY ($1::text::bigint[])", []any{"{" + sqlengine.ListIDs(ids) + "}"}
+		},
+		// An entry is known by its place, which holds only in the file that it was read from.
+		DeleteEntries: func(s sqlengine.Session, seal string, ids []int64) (int64, error) {
+			places := make([]string, len(ids))
+			for i, id := range ids {
+				places[i] = `"(` + strconv.FormatInt(id>>16, 10) + "," + strconv.FormatInt(id&0xffff, 10) + `)"`
+			}
+			// With no statistics, the planner could test each row against the whole list.
+			if _, err := s.Exec("SET LOCAL enable_seqscan = off"); err != nil {
+				return 0, err
+			}
+			file, _, _ := strings.Cut(seal, " ")
+			return s.Exec("DELETE FROM "+log+" WHERE ctid = ANY ($1::text::tid[]) AND pg_relation_filenode("+literal(log)+")::text = $2::text",
+				"{"+strings.Join(places, ",")+"}", file)
+		},
+	}
+}
+
+func (*dialect) Writable(s sqlengine.Session, l *sqlengine.Layout) (writable bool, err error) {
+	err = s.Each(`
+		SELECT current_setting('transaction_read_only') = 'off' AND has_table_privilege(to_regclass($1::text), 'DELETE') IS TRUE
+			AND NOT EXISTS (SELECT FROM pg_catalog.pg_subscription_rel WHERE srrelid = to_regclass($1::text))`,
+		[]any{l.Object(sqlengine.Log)}, []any{&writable}, nil)
+	return writable, err
+}
+
+// Tidy spares readers the dead entries that autovacuum would leave for a minute. It
+// shortens the log's file, which takes a lock, only once that is large.
+func (*dialect) Tidy(s sqlengine.Session, l *sqlengine.Layout, recounted bool) error {
+	var owns, large bool
+	log := l.Object(sqlengine.Log)
+	err := s.Each("SELECT pg_has_role(relowner, 'USAGE'), pg_relation_size(oid) > 1 << 19 FROM pg_catalog.pg_class WHERE oid = to_regclass($1::text)",
+		[]any{log}, []any{&owns, &large}, nil)
+	if err == nil && owns {
+		_, err = s.Exec(fmt.Sprintf("VACUUM (SKIP_LOCKED, TRUNCATE %t) %s, %s", large, log, l.Object(sqlengine.Counts)))
+	}
+	if err == nil && owns && recounted {
+		_, err = s.Exec("VACUUM (SKIP_LOCKED, ANALYZE) " + l.Object(sqlengine.Marks))
+	}
+	return err
+}
+
+func (*dialect) Sizes(s sqlengine.Session, l *sqlengine.Layout) (log, rest int64, err error) {
+	err = s.Each("SELECT pg_total_relation_size($1::text::regclass), pg_total_relation_size($2::text::regclass) + pg_total_relation_size($3::text::regclass)",
+		[]any{l.Object(sqlengine.Log), l.Object(sqlengine.Marks), l.Object(sqlengine.Counts)}, []any{&log, &rest}, nil)
+	return log, rest, err
+}
+
+// The ids of built-in types, as in Column.Type.
+const (
+	typeBool        = "16"
+	typeDate        = "1082"
+	typeTimestamp   = "1114"
+	typeTimestampTZ = "1184"
+)
+
+var (
+	exactNumbers = []string{"20", "21", "23", "1700"}
+	plainTexts   = []string{"25", "1043"}
+	// clockWords are literals whose value is fixed when a statement is prepared.
+	clockWords = regexp.MustCompile(`(?i)^\W*(now|today|tomorrow|yesterday)\b`)
+)
+
+// Orderly accepts a constant that takes the column's type, or whose own type leaves
+// the column's values apart and in order.
+func (d *dialect) Orderly(s sqlengine.Session, c *sqlengine.Comparison) (*sqlengine.Proviso, error) {
+	column := c.Column.Type
+	orderly := column == typeBool
+	switch {
+	case c.Constant == nil:
+	case slices.ContainsFunc(c.Constant, func(t sqltext.Token) bool { return t.Kind == sqltext.String && clockWords.MatchString(t.Text) }) &&
+		!slices.Contains(plainTexts, column):
+		orderly = false
+	case len(c.Constant) == 1 && c.Constant[0].Cast == "":
+		orderly = true
+	default:
+		var given string
+		query, args := d.traits.Expand("SELECT pg_typeof(" + c.Constant.Template() + ")::oid::text")
+		if err := s.Each(query, make([]any, len(args)), []any{&given}, nil); err != nil {
+			return nil, err
+		}
+		both := func(types ...string) bool { return slices.Contains(types, column) && slices.Contains(types, given) }
+		orderly = given == column || both(exactNumbers...) || both(plainTexts...) ||
+			both(typeDate, typeTimestamp, typeTimestampTZ) && (column != typeTimestamp || given != typeTimestampTZ)
+	}
+	if !orderly {
+		return nil, nil
+	}
+	return new(sqlengine.Proviso), nil
+}
+
+// References needs a foreign key that holds at all times, with its triggers on, to a
+// table whose rows every role sees.
+func (*dialect) References(s sqlengine.Session, child, parent []*sqlengine.Column) (holds bool, err error) {
+	pairs := make([]string, len(child))
+	for i := range child {
+		pairs[i] = "(" + literal(child[i].Name) + ", " + literal(parent[i].Name) + ")"
+	}
+	err = s.Each(`
+		SELECT EXISTS (
+			SELECT FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_class p ON p.oid = k.confrelid
+			WHERE k.contype = 'f' AND k.convalidated AND NOT k.condeferrable AND NOT p.relrowsecurity
+				AND k.conrelid = to_regclass($1::text) AND k.confrelid = to_regclass($2::text) AND cardinality(k.conkey) = `+strconv.Itoa(len(pairs))+`
+				AND (k.conparentid = 0 OR (SELECT confrelid FROM pg_catalog.pg_constraint WHERE oid = k.conparentid) = k.confrelid)
+				AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgconstraint = k.oid AND tgenabled NOT IN ('O', 'A'))
+				AND NOT EXISTS (
+					SELECT FROM unnest(k.conkey, k.confkey) AS u(child, parent)
+					JOIN pg_catalog.pg_attribute a ON a.attrelid = k.conrelid AND a.attnum = u.child
+					JOIN pg_catalog.pg_attribute b ON b.attrelid = k.confrelid AND b.attnum = u.parent
+					WHERE (a.attname::text, b.attname::text) NOT IN (`+strings.Join(pairs, ", ")+`)))`,
+		[]any{child[0].Table.Qualified, parent[0].Table.Qualified}, []any{&holds}, nil)
+	return holds, err
+}

@@ -1,0 +1,159 @@
+package sqlengine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// The default and the bounds of the rows from one mark to the next.
+const (
+	defaultSpacing  = 1000
+	smallestSpacing = 2
+	largestSpacing  = 1_000_000
+)
+
+// blueprint is a page index that is yet to be created.
+type blueprint struct {
+	*indexHandle
+	layout Layout
+	ruler  *plan
+	*Design
+	head head
+}
+
+func (db *Database) drawUp(s Session, spec engine.IndexSpec) (*blueprint, error) {
+	spacing := cmp.Or(spec.Spacing, defaultSpacing)
+	if spacing < smallestSpacing || spacing > largestSpacing {
+		return nil, engine.Errorf(engine.ErrConfig, "the spacing is %d, and must be from %d to %d", spacing, smallestSpacing, largestSpacing)
+	}
+	handle, err := db.locate(s, spec.Table)
+	if errors.Is(err, engine.ErrConfig) {
+		return nil, Refuse("%w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	keys, err := parseKeys(handle.dialect.Traits(), spec.Order)
+	if err != nil {
+		return nil, err
+	}
+	b := &blueprint{indexHandle: handle}
+	if b.layout, b.ruler, err = layOut(s, b.dialect, b.home, keys); err != nil {
+		return nil, err
+	}
+	if b.Design, err = b.dialect.Design(s, &b.layout); err != nil {
+		return nil, err
+	}
+	if err := b.layout.refuseNulls(s, b.dialect); err != nil {
+		return nil, err
+	}
+	b.name, b.note = b.layout.Name, spec.Note
+	b.head = head{Format: indexFormat, Keys: storedKeys(b.layout.Keys), Shape: b.Shape, Spacing: int64(spacing)}
+	for _, note := range b.Notes {
+		b.tell(note)
+	}
+	return b, nil
+}
+
+func (b *blueprint) statements() []string {
+	return slices.Concat(b.Tables, []string{b.Head(b.head.encode())}, b.Triggers)
+}
+
+// IndexDDL implements [engine.Indexer].
+func (db *Database) IndexDDL(ctx context.Context, spec engine.IndexSpec) ([]string, error) {
+	b, err := db.drawUp(Session{ctx, db}, spec)
+	if err != nil {
+		return nil, err
+	}
+	return b.dialect.Script(b.statements()), nil
+}
+
+// BuildIndex implements [engine.Indexer].
+func (db *Database) BuildIndex(ctx context.Context, spec engine.IndexSpec) (engine.Index, error) {
+	s := Session{ctx, db}
+	if err := s.Transact(func(Session) error { return nil }); err != nil {
+		return nil, err
+	}
+	b, err := db.drawUp(s, spec)
+	if err != nil {
+		return nil, err
+	}
+	defer builds.Add(1)
+	if err := b.create(s); err != nil {
+		return nil, err
+	}
+	f := &folding{restart: true, spacing: int64(spec.Spacing)}
+	if spec.Progress != nil {
+		expected, _, err := b.ruler.Estimate(ctx, db, nil)
+		if err != nil {
+			return nil, err
+		}
+		f.progress = func(rows int64) { spec.Progress(rows, expected) }
+	}
+	if err := b.fold(s, f); err != nil {
+		return nil, err
+	}
+	return b.indexHandle, nil
+}
+
+// create leaves an intact index as it is, and replaces any other.
+func (b *blueprint) create(s Session) error {
+	names, err := indexNames(s, b.dialect, b.home, true)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(names, b.name) {
+		ix, err := b.open(s)
+		if err == nil {
+			_, err = ix.load(s)
+		}
+		if _, isBroken := errors.AsType[*unfit](err); !isBroken {
+			return err
+		}
+		if err := b.alter(s, &b.layout, b.dialect.Drop(&b.layout)); err != nil {
+			return err
+		}
+	}
+	err = b.alter(s, &b.layout, b.statements())
+	if err != nil && s.ctx.Err() == nil {
+		if _, raced := b.open(s); raced == nil {
+			return nil // another build got there first
+		}
+	}
+	return err
+}
+
+// longestLockRest bounds the pause between attempts at a lock.
+const longestLockRest = 2 * time.Second
+
+// alter runs DDL, trying for as long as it takes to get the locks.
+func (h *indexHandle) alter(s Session, l *Layout, statements []string) (err error) {
+	began, told := time.Now(), false
+	for attempt := 0; ; attempt++ {
+		if statements, err = h.dialect.Alter(s, l, statements, attempt); err != nil || len(statements) == 0 {
+			return err
+		}
+		waited := time.Since(began)
+		if !told && waited > time.Second {
+			told = true
+			h.tell("waiting for a moment when no open transaction uses " + l.Table)
+		}
+		// Each attempt holds up the table's writers, so they grow rarer.
+		select {
+		case <-time.After(time.Millisecond + min(rand.N(waited/2+1), longestLockRest)):
+		case <-s.ctx.Done():
+			return engine.Errorf(s.ctx.Err(), "an open transaction has been using %s all along", l.Table)
+		}
+	}
+}
+
+func (h *indexHandle) tell(note string) {
+	if h.note != nil {
+		h.note(note)
+	}
+}

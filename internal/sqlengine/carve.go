@@ -1,0 +1,119 @@
+package sqlengine
+
+import (
+	"slices"
+
+	"github.com/riffle-db/riffle/internal/tally"
+)
+
+// marksPerStep keeps the snapshot and the transaction of one step short.
+const marksPerStep = 128
+
+// carve splits the spans that have grown to twice their size, and goes on with the
+// last while the table is not yet counted. It returns nil if there are none.
+func (f *folding) carve(s Session, state *indexState, c *change) (*change, error) {
+	g, err := f.newGauge(s, state)
+	if err != nil {
+		return nil, err
+	}
+	defer g.release()
+	old, worked := c.spans, false
+	c.spans = make([]tally.Span, 0, len(old)+marksPerStep)
+	for i, span := range old {
+		uncounted := i == len(old)-1 && !state.head.Counted
+		c.spans = append(c.spans, span)
+		if (uncounted || span.Rows >= 2*c.head.Spacing) && len(c.added) < marksPerStep && f.due == 0 {
+			if worked, err = true, f.carveSpan(g, c, i, uncounted); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if !worked {
+		return nil, nil
+	}
+	if !state.head.Counted && f.progress != nil {
+		var rows int64
+		for _, span := range c.spans {
+			rows += span.Rows
+		}
+		f.progress(rows)
+	}
+	return c, nil
+}
+
+// carveSpan cuts pieces off the front of span i, which is the last in c.
+func (f *folding) carveSpan(g *gauge, c *change, i int, uncounted bool) error {
+	low, _, err := g.markOf(i, nearSlot)
+	if err != nil {
+		return err
+	}
+	high, _, err := g.markOf(i+1, farSlot)
+	if err != nil {
+		return err
+	}
+	// With the span's entries taken, its rows are those that the snapshot shows.
+	rest := &c.spans[len(c.spans)-1]
+	if all, err := f.takeEntries(g, c, stretch{low.point, high.point}, &rest.Rows); !all || err != nil {
+		f.due = -1
+		return err
+	}
+	spacing, from := c.head.Spacing, low.point
+	for len(c.added) < marksPerStep && (uncounted || 2*rest.Rows > 3*spacing) {
+		found, err := g.step(from, true, spacing)
+		switch {
+		case err != nil:
+			return err
+		case !found && !uncounted:
+			return errRowsLost
+		case !found:
+			c.head.Counted = true
+			rest.Rows, err = g.measure(nil, stretch{low: from})
+			return err
+		}
+		if from, err = g.pointAt(nearSlot, g.key); err != nil {
+			return err
+		}
+		next := tally.Span{Mark: c.head.NextMark, Rows: rest.Rows - spacing}
+		if uncounted {
+			next.Rows = 0
+		}
+		rest.Rows, c.head.NextMark = spacing, next.Mark+1
+		c.spans, c.added = append(c.spans, next), append(c.added, keyedRow{next.Mark, slices.Clone(g.key)})
+		rest = &c.spans[len(c.spans)-1]
+	}
+	return nil
+}
+
+// takeEntries adds the entries in a stretch to rows and to the change, and reports
+// whether they were few enough to take them all.
+func (f *folding) takeEntries(g *gauge, c *change, st stretch, rows *int64) (all bool, err error) {
+	spell := func(b *Block) func() string {
+		return func() string {
+			d := g.plainDraft(b, f.Batch)
+			d.filters = g.within(st)
+			return g.dialect.Spell(d)
+		}
+	}
+	log := g.over(f.Log)
+	log.items = "riffle_id, riffle_delta"
+	var id, delta, sum int64
+	var entries []int64
+	err = g.ask('e', 0, []*point{st.low, st.high}, spell(log), func(result Rows) error {
+		entries, sum = entries[:0], 0
+		return EachRow([]any{&id, &delta}, func() { entries, sum = append(entries, id), sum+delta })(result)
+	})
+	c.entries, *rows = append(c.entries, entries...), *rows+sum
+	if err == nil && f.Watched != "" {
+		// A watched row cannot be deleted from the log, so an entry cancels it.
+		err = g.ask('w', 0, []*point{st.low, st.high}, spell(g.over(f.Watched)), func(result Rows) error {
+			for result.Next() {
+				if err := g.readKey(result, g.readColumns); err != nil {
+					return err
+				}
+				c.cancelled, *rows = append(c.cancelled, keyedRow{-1, slices.Clone(g.key)}), *rows+1
+			}
+			return nil
+		})
+	}
+	return len(c.entries) < f.Batch && len(c.cancelled) < f.Batch, err
+}

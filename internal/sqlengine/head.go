@@ -1,0 +1,220 @@
+package sqlengine
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/tally"
+)
+
+// indexFormat is the version of all that a page index stores.
+const indexFormat = 1
+
+// head is the stored description of a page index.
+type head struct {
+	Format  int         `json:"format"`
+	Keys    []storedKey `json:"keys"`
+	Shape   string      `json:"shape"`
+	Spacing int64       `json:"spacing"`
+	// Seal is that under which counting began, or "" if it has not.
+	Seal string `json:"seal"`
+	// Counted is false while the last span's rows are unknown.
+	Counted  bool    `json:"counted"`
+	NextMark int64   `json:"next_mark"`
+	Chunks   []int64 `json:"chunks"`
+}
+
+func (h *head) encode() string {
+	data, _ := json.Marshal(h) // it has only strings and numbers
+	return string(data)
+}
+
+// indexState is what an index holds in one generation. It never changes.
+//
+// For each span, its rows plus the log's entries in it are the table's rows in it.
+// Every change to the counts or the marks gives the head a new generation.
+type indexState struct {
+	generation int64
+	head       head
+	*tally.Tally
+	// missed means that a trigger could not log a write.
+	missed bool
+}
+
+// changing is the generation within the transaction that changes it.
+const changing = -1
+
+// recentStates has the latest state seen of each index, for all plans to share.
+var recentStates, _ = lru.New[[2]string, *indexState](32) // fails only for a size below 1
+
+// load returns the state that the session sees.
+func (ix *pageIndex) load(s Session) (*indexState, error) {
+	key := [2]string{ix.Name, ix.seal}
+	recent, _ := recentStates.Get(key)
+	if recent != nil {
+		if generation, err := ix.readGeneration(s); err != nil || generation == recent.generation {
+			return recent, err
+		}
+	}
+	state, err := ix.readHead(s)
+	if err == nil {
+		err = ix.readTally(s, state, recent)
+	}
+	if err == nil && !state.missed && state.head.Seal != "" {
+		recentStates.Add(key, state)
+	}
+	return state, err
+}
+
+func (ix *pageIndex) readGeneration(s Session) (generation int64, err error) {
+	err = s.Run(ix.generation, nil, EachRow([]any{&generation}, nil))
+	return generation, err
+}
+
+// readHead returns a state with no tally.
+func (ix *pageIndex) readHead(s Session) (*indexState, error) {
+	state := new(indexState)
+	var id, generation int64
+	var data, text string
+	err := s.Each("SELECT id, generation, data FROM "+ix.Counts+" WHERE id <= 0 ORDER BY id DESC LIMIT 2", nil, []any{&id, &generation, &data}, func() {
+		if state.missed = id < 0; id == 0 {
+			state.generation, text = generation, data
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var version struct{ Format int }
+	switch h := &state.head; {
+	case text == "":
+		return nil, broken("its head is missing, or newer than this transaction")
+	case state.generation == changing:
+		return nil, errRaced
+	case json.Unmarshal([]byte(text), &version) == nil && version.Format > indexFormat:
+		return nil, broken("it has format %d, and this release of Riffle knows up to %d", version.Format, indexFormat)
+	case json.Unmarshal([]byte(text), h) != nil || len(h.Keys) == 0 || h.Spacing < 1 || h.Seal != "" && len(h.Chunks) == 0:
+		return nil, broken("its head is damaged")
+	}
+	return state, nil
+}
+
+// readTally completes state, reading only the chunks that recent lacks.
+func (ix *pageIndex) readTally(s Session, state, recent *indexState) error {
+	known := map[int64]*tally.Chunk{}
+	if recent != nil {
+		for _, chunk := range recent.Chunks() {
+			known[chunk.ID] = chunk
+		}
+	}
+	if missing := slices.DeleteFunc(slices.Clone(state.head.Chunks), func(id int64) bool { return known[id] != nil }); len(missing) > 0 {
+		var id int64
+		var data string
+		among, args := ix.Among("id", missing)
+		err := s.Each("SELECT id, data FROM "+ix.Counts+" WHERE "+among+ix.traits.AllRows, args, []any{&id, &data}, func() {
+			known[id], _ = tally.Decode(id, data) // a damaged chunk is a missing one
+		})
+		if err != nil {
+			return err
+		}
+	}
+	chunks := make([]*tally.Chunk, len(state.head.Chunks))
+	for i, id := range state.head.Chunks {
+		if chunks[i] = known[id]; chunks[i] == nil {
+			return ix.unlessRaced(s, state, broken("%v", tally.ErrDamaged))
+		}
+	}
+	state.Tally = tally.New(chunks)
+	return nil
+}
+
+// unlessRaced returns finding, unless a fold since state was read could explain it.
+func (ix *pageIndex) unlessRaced(s Session, state *indexState, finding error) error {
+	generation, err := ix.readGeneration(s)
+	switch {
+	case err != nil:
+		return err
+	case generation != state.generation && !state.missed:
+		return errRaced
+	}
+	return finding
+}
+
+func stale(why string) error { return &unfit{engine.IndexStale, why} }
+
+func (ix *pageIndex) trust(state *indexState) Trust {
+	if state.head.Seal == ix.seal {
+		return Trusted
+	}
+	return ix.dialect.Trust(state.head.Seal, ix.seal)
+}
+
+var errBuilding = &unfit{engine.IndexBuilding, "its table has not been counted to the end"}
+
+// judge fails with an [unfit] unless the counts hold. Where [Storage.LosesRows],
+// it leaves that to [pageIndex.checkNotEmptied].
+func (ix *pageIndex) judge(s Session, state *indexState) error {
+	switch trust := ix.trust(state); {
+	case state.head.Seal == "":
+		return errBuilding
+	case state.missed:
+		return stale("a trigger could not log a write")
+	case trust == Recount:
+		return stale("its table has been truncated, rewritten or altered, or its triggers have been off")
+	case !state.head.Counted:
+		return errBuilding
+	case trust == CountFirst:
+		if counted := ix.counted.Load(); counted == nil || *counted != state.head.Seal {
+			if err := ix.checkTotal(s, state); err != nil {
+				return err
+			}
+			ix.counted.Store(&state.head.Seal)
+		}
+	}
+	return nil
+}
+
+var errRowsLost = stale("rows have left its table without a trigger firing, as they do in TRUNCATE")
+
+// checkTotal counts the whole table.
+func (ix *pageIndex) checkTotal(s Session, state *indexState) error {
+	var folded int64
+	text := fmt.Sprintf("SELECT (SELECT count(*) FROM %s) - (%s) LIMIT 1", ix.Written, ix.logSum())
+	if err := s.Each(text, nil, []any{&folded}, nil); err != nil || folded == state.Total() {
+		return err
+	}
+	return ix.unlessRaced(s, state, errRowsLost)
+}
+
+// logSum is an expression for the rows that the log adds to the tally.
+func (ix *pageIndex) logSum() string {
+	sum := "(SELECT COALESCE(sum(riffle_delta), 0) FROM " + ix.Log + ")"
+	if ix.Watched != "" {
+		sum += " + (SELECT count(*) FROM " + ix.Watched + ")"
+	}
+	return sum
+}
+
+// checkNotEmptied notices a TRUNCATE since the last fold. After one, each row in
+// the table has an entry in the log. So a table with more rows than the log has
+// entries has not seen one, and any other is as cheap to count as the log.
+func (ix *pageIndex) checkNotEmptied(s Session, state *indexState, backlog int64) error {
+	if !ix.LosesRows || state.Len() <= 1 && !state.head.Counted {
+		return nil
+	}
+	g, err := ix.newGauge(s, state)
+	if err != nil {
+		return err
+	}
+	defer g.release()
+	switch found, err := g.step(nil, true, backlog); {
+	case found || err != nil:
+		return err
+	case !state.head.Counted:
+		return errRowsLost
+	}
+	return ix.checkTotal(s, state)
+}

@@ -1,0 +1,233 @@
+package sqlengine
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// Indexing is what a [Dialect] knows of page indexes. Each has three tables:
+//
+//	counts  (id, generation, data): the head at id 0, chunks of the tally above it,
+//	        and below it a row from any trigger that could not do its work
+//	marks   (riffle_id, the keys)
+//	log     (riffle_id, riffle_delta, the keys): +1 or -1 for each change of a key
+//
+// The keys have the names of the table's columns and compare as those do, so one
+// condition serves the table, the marks and the log.
+type Indexing interface {
+	// Home resolves a table's name. The table need not exist.
+	Home(s Session, name sqltext.Tokens) (Home, error)
+
+	// Objects lists the tables in the home's schema whose names begin with prefix.
+	// With all, it adds such objects of other kinds, and the table's triggers.
+	Objects(s Session, home Home, prefix string, all bool) ([]string, error)
+
+	// Design says how to create an index, or fails with [Refuse].
+	Design(s Session, l *Layout) (*Design, error)
+
+	// Inspect returns the seal of an index, which changes when a write may have gone
+	// unlogged, or else what keeps this session from using it. It does not fail for
+	// a missing object or privilege. With no keys, only the problem means anything.
+	Inspect(s Session, l *Layout) (seal, problem string, err error)
+
+	// Trust judges counts that were made under another seal than the present one.
+	Trust(stored, present string) Trust
+
+	// Elsewhere reports that the counts were made on another server, which may be
+	// this one's source of replication.
+	Elsewhere(stored, present string) bool
+
+	// Stamper returns a quick way to read a text that changes whenever the result of
+	// Design or Inspect may, or a key, constraint or policy of one of the tables. In
+	// a transaction, no change after it is seen.
+	Stamper(l *Layout, tables []*Table) func(Session) (string, error)
+
+	// Storage says how to read and write the side tables.
+	Storage(l *Layout) *Storage
+
+	// Writable reports whether the session may fold the index without harm.
+	Writable(s Session, l *Layout) (bool, error)
+
+	// Tidy follows a fold that deleted many entries, or with recounted, a new count.
+	Tidy(s Session, l *Layout, recounted bool) error
+
+	// Sizes returns the bytes in the log and in the rest, or 0 for those not known.
+	Sizes(s Session, l *Layout) (log, rest int64, err error)
+
+	// Drop returns the statements that remove whatever is left of an index.
+	Drop(l *Layout) []string
+
+	// Alter runs DDL and holds up others only for a moment. It returns the statements
+	// that have to wait for a lock, to be tried again.
+	Alter(s Session, l *Layout, statements []string, attempt int) (waiting []string, err error)
+
+	// Script surrounds DDL with the settings that it needs on another's connection.
+	Script(statements []string) []string
+
+	// CreateIndex spells an ordinary index in the form that least disturbs the table.
+	CreateIndex(l *Layout, name, keys string) string
+
+	// Orderly judges whether a comparison holds for one run of the column's values,
+	// or as an equality for one value. It returns nil if it may not.
+	Orderly(s Session, c *Comparison) (*Proviso, error)
+
+	// References reports that the engine sees to it that each row's values in child
+	// are in parent.
+	References(s Session, child, parent []*Column) (bool, error)
+}
+
+// Home is where a table is. The names are as the catalog has them.
+type Home struct {
+	Schema, Table string
+	// Written is the name as the user's statements have it, which another session
+	// may take for another table.
+	Written sqltext.Tokens
+}
+
+// Layout is a page index as a dialect sees it.
+type Layout struct {
+	Home
+	// Name begins the names of its objects.
+	Name string
+	// Catalog and Keys are nil if the index is not known well enough.
+	Catalog *Table
+	Keys    []*Key
+	// NeverNull lists columns that allow NULLs, and make the order unique only while
+	// they hold none.
+	NeverNull []*Column
+
+	traits *Traits
+}
+
+// Bare returns the quoted name of one of the index's objects.
+func (l *Layout) Bare(suffix string) string { return l.traits.Quote(l.Name + suffix) }
+
+// Object is [Layout.Bare] with the schema.
+func (l *Layout) Object(suffix string) string { return l.traits.Quote(l.Schema) + "." + l.Bare(suffix) }
+
+// Qualified returns the quoted name of the table, with its schema.
+func (l *Layout) Qualified() string { return l.traits.Quote(l.Schema) + "." + l.traits.Quote(l.Table) }
+
+// Each joins what spell makes of each key and its quoted name.
+func (l *Layout) Each(separator string, spell func(key *Key, column string) string) string {
+	parts := make([]string, len(l.Keys))
+	for i, key := range l.Keys {
+		parts[i] = spell(key, l.traits.Quote(key.Origin.Name))
+	}
+	return strings.Join(parts, separator)
+}
+
+// Columns lists the keys' columns, each after prefix.
+func (l *Layout) Columns(prefix string) string {
+	return l.Each(", ", func(_ *Key, column string) string { return prefix + column })
+}
+
+// Order lists the keys as an index does.
+func (l *Layout) Order(reversed bool) string {
+	return l.Each(", ", func(key *Key, column string) string {
+		return column + direction(key.Desc != reversed, key.NullsFirst != reversed, l.traits)
+	})
+}
+
+// Mirrored reports that the marks need an index for each direction. Their suffixes
+// are [MarksUp] and [MarksDown].
+func (l *Layout) Mirrored() bool {
+	return l.traits.NoReverseMixedRanges && slices.ContainsFunc(l.Keys, func(key *Key) bool { return key.Desc != l.Keys[0].Desc })
+}
+
+// The suffixes of the objects that every page index has.
+const (
+	Counts    = "_counts"
+	Marks     = "_marks"
+	Log       = "_log"
+	MarksUp   = "_marks_up"
+	MarksDown = "_marks_down"
+)
+
+// Design is how to create a page index.
+type Design struct {
+	// Shape is all about the table that the statements depend on.
+	Shape string
+	// Tables come first, then the statement that Head makes of the head's text, and
+	// Triggers last.
+	Tables, Triggers []string
+	Head             func(data string) string
+	// Notes are for the table's owner.
+	Notes []string
+}
+
+// Refuse returns the error of an index that cannot be built.
+func Refuse(format string, args ...any) error {
+	return engine.Errorf(engine.ErrCannotIndex, format, args...)
+}
+
+// Trust is how far counts hold after a change of seal.
+type Trust int
+
+// The degrees of trust.
+const (
+	// Recount means that anything may have happened.
+	Recount Trust = iota
+	// CountFirst means that at worst some rows have gone, which their total shows.
+	CountFirst
+	// Trusted counts hold.
+	Trusted
+)
+
+// Storage is how the side tables are read and written.
+type Storage struct {
+	// Counts, Marks and Log are what to read from.
+	Counts, Marks, Log string
+	// Watched, if not empty, has further entries of +1, which have no ids. Unsettled
+	// counts what Settle would move from it into the log, a Batch at a time.
+	Watched, Unsettled string
+	Settle             []string
+
+	// Insert begins a statement that adds stored keys to a table.
+	Insert string
+	// Among is the condition that a column is one of some numbers. It has at most
+	// one parameter, the first.
+	Among func(column string, ids []int64) (condition string, args []any)
+	// DeleteEntries deletes entries of the log that were read under this seal.
+	DeleteEntries func(s Session, seal string, ids []int64) (deleted int64, err error)
+
+	// Batch is the most entries to fold in one transaction.
+	Batch int
+	// LosesRows means that the table can be emptied with no trace in the stamp, and
+	// that entries are numbered in the order of their writing.
+	LosesRows bool
+}
+
+// Comparison is one test of a filter.
+type Comparison struct {
+	Column *Column
+	// Constant is nil for a test of the column's truth.
+	Constant sqltext.Tokens
+	Range    bool
+}
+
+// Proviso is what must hold of a request for a comparison to be orderly.
+type Proviso struct {
+	// Accepts, if not nil, judges the argument of a constant that is a parameter.
+	Accepts func(value any) bool
+	// Guard, if not empty, is a condition on the constant, as a template.
+	Guard string
+}
+
+// ListIDs spells numbers with commas between them.
+func ListIDs(ids []int64) string {
+	var list []byte
+	for _, id := range ids {
+		list = append(strconv.AppendInt(list, id, 10), ',')
+	}
+	return strings.TrimSuffix(string(list), ",")
+}
+
+// AmongLiterals is a [Storage.Among] with no parameter.
+func AmongLiterals(column string, ids []int64) (string, []any) {
+	return column + " IN (" + ListIDs(ids) + ")", nil
+}

@@ -1,0 +1,170 @@
+package sqlengine
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// ruled is the alias under which the table, its marks and its log are all read.
+const ruled = "riffle_t"
+
+// pageIndex is a page index as it was under one stamp.
+type pageIndex struct {
+	Layout
+	dialect Dialect
+	*Storage
+	// ruler selects the table's keys in the index's order.
+	ruler *plan
+	seal  string
+
+	stamp     string
+	readStamp func(Session) (string, error)
+
+	// generation reads that of the head, or 0 if a trigger has failed.
+	generation *Statement
+	// counted is the stored seal under which the table's total was found to agree.
+	counted atomic.Pointer[string]
+	// untidy counts the entries deleted since the log was last tidied.
+	untidy int64
+}
+
+// unfit is the error of an index that cannot be used.
+type unfit struct {
+	state engine.IndexState
+	why   string
+}
+
+func (e *unfit) Error() string {
+	fix := "riffle index fold recounts it"
+	if e.state == engine.IndexBroken {
+		fix = "build it again, or drop it"
+	}
+	return fmt.Sprintf("%v: %s; %s", engine.ErrIndexUnfit, e.why, fix)
+}
+
+func (e *unfit) Unwrap() error { return engine.ErrIndexUnfit }
+
+func broken(format string, args ...any) error {
+	return &unfit{engine.IndexBroken, fmt.Sprintf(format, args...)}
+}
+
+var (
+	// errRestamped means that the index has to be opened again.
+	errRestamped = errors.New("the schema changed while the page index was in use")
+	// errRaced means that a write came between two statements.
+	errRaced = errors.New("the page index changed while it was in use")
+)
+
+var (
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+	indexName = regexp.MustCompile(`^(riffle_[a-z0-9_]*_[0-9a-f]{12})(_[a-z_]+)?$`)
+)
+
+func shortHash(text string) string { return fmt.Sprintf("%.3x", sha256.Sum256([]byte(text))) }
+
+// namePrefix begins the names of a table's indexes. A hash of the keys follows it.
+func namePrefix(table string) string {
+	readable := notInName.ReplaceAllString(strings.ToLower(table), "_")
+	return "riffle_" + readable[:min(len(readable), 24)] + "_" + shortHash(table)
+}
+
+// indexNames lists the indexes at home. With all, it finds any remnant of one.
+func indexNames(s Session, dialect Dialect, home Home, all bool) ([]string, error) {
+	objects, err := dialect.Objects(s, home, namePrefix(home.Table), all)
+	var names []string
+	for _, object := range objects {
+		if match := indexName.FindStringSubmatch(object); match != nil {
+			names = append(names, match[1])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+// openIndex fails with an [unfit] if the index is broken.
+func openIndex(s Session, dialect Dialect, home Home, name string) (*pageIndex, error) {
+	ix := &pageIndex{Layout: Layout{Home: home, Name: name, traits: dialect.Traits()}, dialect: dialect}
+	head, err := ix.peek(s)
+	if err != nil {
+		return nil, err
+	}
+	ix.Layout, ix.ruler, err = layOut(s, dialect, home, head.Keys)
+	if err == nil && ix.Name != name {
+		return nil, broken("its table has been renamed, or has other unique keys than it had")
+	} else if err != nil {
+		return nil, brokenIfRefused(err)
+	}
+	// Whatever changes after this shows in the next stamp.
+	ix.readStamp = dialect.Stamper(&ix.Layout, []*Table{ix.Catalog})
+	if ix.stamp, err = ix.readStamp(s); err != nil {
+		return nil, err
+	}
+	design, err := dialect.Design(s, &ix.Layout)
+	if err != nil {
+		return nil, brokenIfRefused(err)
+	}
+	if design.Shape != head.Shape {
+		return nil, broken("its table's keys have changed from [%s] to [%s]", head.Shape, design.Shape)
+	}
+	ix.Storage = dialect.Storage(&ix.Layout)
+	ix.generation = &ix.ruler.plainStatement(&Block{items: "generation", fromHead: ix.Counts, where: "id <= 0", rest: "ORDER BY id"}).Statement
+	return ix, ix.inspect(s)
+}
+
+func brokenIfRefused(err error) error {
+	if errors.Is(err, engine.ErrCannotIndex) {
+		return broken("%s", strings.TrimPrefix(err.Error(), engine.ErrCannotIndex.Error()+": "))
+	}
+	return err
+}
+
+func (ix *pageIndex) inspect(s Session) (err error) {
+	var problem string
+	if ix.seal, problem, err = ix.dialect.Inspect(s, &ix.Layout); err == nil && problem != "" {
+		return broken("%s", problem)
+	}
+	return err
+}
+
+// peek reads the head of an index of which only the name is known.
+func (ix *pageIndex) peek(s Session) (*head, error) {
+	if err := ix.inspect(s); err != nil {
+		return nil, err
+	}
+	ix.Storage = ix.dialect.Storage(&ix.Layout)
+	state, err := ix.readHead(s)
+	if err != nil {
+		return nil, err
+	}
+	return &state.head, nil
+}
+
+// checkStamp fails with errRestamped if the index is no longer as it was opened.
+func checkStamp(s Session, read func(Session) (string, error), want string) error {
+	stamp, err := read(s)
+	if err != nil && (s.ctx.Err() != nil || errors.Is(err, engine.ErrUnavailable)) {
+		return err
+	}
+	if err != nil || stamp != want {
+		return errors.Join(errRestamped, err)
+	}
+	return nil
+}
+
+// plainStatement spells a statement that returns one row, and is kept prepared.
+func (p *plan) plainStatement(b *Block) *pageStatement {
+	b.Hints = " "
+	return p.newStatement(p.dialect.Spell(p.plainDraft(b, 1)), true)
+}
+
+// snapshot calls fn with a session whose reads all see one state, if it can.
+func (s Session) snapshot(fn func(Session) error) error {
+	return s.db.snapshot(s.ctx, func(db *Database) error { return fn(Session{s.ctx, db}) })
+}

@@ -1,0 +1,246 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/sqldb"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// The suffixes of an index's triggers, and of what lets any reader see them.
+var triggers = []string{"_insert", "_update", "_delete"}
+
+const seal = "_seal"
+
+// copyMode lets any stored value be copied as it is.
+const copyMode = "'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'"
+
+// named spells an object in DDL. Without a schema it can be restored into another.
+func (d *dialect) named(l *sqlengine.Layout, name string) string {
+	if len(l.Written) > 1 {
+		return d.traits.Quote(l.Schema) + "." + d.traits.Quote(name)
+	}
+	return d.traits.Quote(name)
+}
+
+func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.Design, error) {
+	if err := d.checkTriggersSeeAll(s, l); err != nil {
+		return nil, err
+	}
+	types := map[string]string{}
+	err := d.show(s, "SHOW FULL COLUMNS FROM "+l.Qualified(), []string{"Field"}, func(row map[string]string) {
+		if types[row["Field"]] = row["Type"]; row["Collation"] != "" {
+			types[row["Field"]] += " COLLATE " + row["Collation"]
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	columns := l.Each(", ", func(key *sqlengine.Key, column string) string { return column + " " + types[key.Origin.Name] + " NULL" })
+	named := func(suffix string) string { return d.named(l, l.Name+suffix) }
+	indexes := "KEY " + l.Bare(sqlengine.MarksUp) + " (" + l.Order(false) + ")"
+	if l.Mirrored() {
+		indexes += ", KEY " + l.Bare(sqlengine.MarksDown) + " (" + l.Order(true) + ")"
+	}
+	return &sqlengine.Design{
+		Shape: strings.ReplaceAll(columns, " NULL", ""),
+		Tables: []string{
+			"CREATE TABLE IF NOT EXISTS " + named(sqlengine.Counts) + " (id BIGINT PRIMARY KEY, generation BIGINT NOT NULL, data MEDIUMTEXT CHARACTER SET utf8mb4 NOT NULL) ENGINE = InnoDB",
+			"CREATE TABLE IF NOT EXISTS " + named(sqlengine.Marks) + " (riffle_id BIGINT PRIMARY KEY, " + columns + ", " + indexes + ") ENGINE = InnoDB",
+			"CREATE TABLE IF NOT EXISTS " + named(sqlengine.Log) + " (riffle_id BIGINT PRIMARY KEY, riffle_delta TINYINT NOT NULL, " + columns + ") ENGINE = InnoDB",
+			d.createSeal(l),
+		},
+		Head: func(data string) string {
+			return "INSERT IGNORE INTO " + named(sqlengine.Counts) + " VALUES (0, 1, " + literal(data) + ")"
+		},
+		Triggers: d.createTriggers(l),
+		Notes: []string{
+			"drop the page index before you use gh-ost or pt-online-schema-change on " + l.Table +
+				", or drop the user who builds it: the triggers run as that user",
+		},
+	}, nil
+}
+
+// foreignKey matches a line of SHOW CREATE TABLE, and captures its columns and its actions.
+var foreignKey = regexp.MustCompile("(?m)^\\s*CONSTRAINT .* FOREIGN KEY (\\(.*?\\)) REFERENCES .*\\)((?: ON [A-Z ]+)*),?$")
+
+// checkTriggersSeeAll refuses a table whose keys can change with no trigger firing.
+func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) error {
+	var kind, storage, options string
+	var byStatement bool
+	err := s.Each("SELECT TABLE_TYPE, COALESCE(ENGINE, ''), COALESCE(CREATE_OPTIONS, ''), @@log_bin AND @@global.binlog_format = 'STATEMENT' FROM information_schema.TABLES WHERE "+
+		isTable(l)+" LIMIT 1", nil, []any{&kind, &storage, &options, &byStatement}, nil)
+	if err != nil {
+		return err
+	}
+	definition, err := showCreate(s, l.Written.String())
+	switch {
+	case err != nil:
+		return err
+	case kind != "BASE TABLE" || storage != "InnoDB" || strings.HasPrefix(definition, temporaryTable):
+		return sqlengine.Refuse("%s is not a plain InnoDB table, so its rows and a log of them need not agree", l.Table)
+	case strings.Contains(options, "partitioned"):
+		return sqlengine.Refuse("%s is partitioned, and truncating or exchanging a partition leaves no trace; use landmarks", l.Table)
+	case byStatement:
+		return sqlengine.Refuse("binlog_format is STATEMENT, under which a replica would number the log otherwise; use ROW or MIXED")
+	}
+	for _, key := range l.Keys {
+		if key.Origin.Generated {
+			return sqlengine.Refuse("%s is a generated column, which a trigger may not read", key.Origin.Name)
+		}
+	}
+	for _, match := range foreignKey.FindAllStringSubmatch(definition, -1) {
+		actions := match[2]
+		movesKey := (strings.Contains(actions, "CASCADE") || strings.Contains(actions, " SET ")) && slices.ContainsFunc(l.Keys, func(key *sqlengine.Key) bool {
+			return namesColumn(match[1], key.Origin.Name)
+		})
+		if movesKey || strings.Contains(actions, "ON DELETE CASCADE") {
+			return sqlengine.Refuse("the foreign key of %s on %s has%s, which fires no trigger; make it RESTRICT, or use landmarks", l.Table, match[1], actions)
+		}
+	}
+	return nil
+}
+
+// namesColumn looks for a column in a bracketed list, however the session quotes it.
+func namesColumn(list, column string) bool {
+	ts, err := (&sqltext.Syntax{NameQuotes: "`\"", DigitNames: true}).Tokenize(list, 1)
+	return err != nil || slices.ContainsFunc(ts, func(t sqltext.Token) bool { return t.IsName() && strings.EqualFold(t.Unquoted(), column) })
+}
+
+// createTriggers names no schema in their bodies, which then mean their own. A
+// trigger that fails marks the index, and the application's write goes on.
+func (d *dialect) createTriggers(l *sqlengine.Layout) []string {
+	// AUTO_INCREMENT would lock the log for the whole of an UPDATE or DELETE.
+	const id = "UUID_SHORT() & 9223372036854775807"
+	entry := func(delta int, row string) string { return fmt.Sprintf("(%s, %d, %s)", id, delta, l.Columns(row)) }
+	log := "INSERT INTO " + l.Bare(sqlengine.Log) + " VALUES "
+	same := l.Each(" AND ", func(key *sqlengine.Key, column string) string {
+		if strings.HasPrefix(key.Origin.Type, "timestamp") {
+			return "UNIX_TIMESTAMP(OLD." + column + ") <=> UNIX_TIMESTAMP(NEW." + column + ")" // the clock may have been put back
+		}
+		return "OLD." + column + " <=> NEW." + column
+	})
+	moved := log + entry(-1, "OLD.") + ", " + entry(1, "NEW.") + ";"
+	if d.mariaDB {
+		// UPDATE IGNORE fires the trigger for a row that it has left as it was.
+		remains := l.Each(" AND ", func(key *sqlengine.Key, column string) string {
+			if key.Nullable {
+				return column + " <=> OLD." + column
+			}
+			return column + " = OLD." + column
+		})
+		moved = "IF NOT EXISTS (SELECT 1 FROM " + d.traits.Quote(l.Table) + " WHERE " + remains + " LOCK IN SHARE MODE) THEN\n      " + moved + "\n    END IF;"
+	}
+	bodies := []string{log + entry(1, "NEW.") + ";", "IF NOT (" + same + ") THEN\n    " + moved + "\n  END IF;", log + entry(-1, "OLD.") + ";"}
+	for i, suffix := range triggers {
+		bodies[i] = fmt.Sprintf(`CREATE TRIGGER %s AFTER %s ON %s FOR EACH ROW BEGIN
+  DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
+    DECLARE EXIT HANDLER FOR %d BEGIN END;
+    INSERT INTO %s VALUES (-CAST(%s AS SIGNED), 0, '');
+  END;
+  %s
+END`, d.named(l, l.Name+suffix), strings.ToUpper(suffix[1:]), d.named(l, l.Table), errNoSuchTable, l.Bare(sqlengine.Counts), id, bodies[i])
+	}
+	return bodies
+}
+
+// createSeal tells of the triggers with its definer's privileges, since only a user
+// who could drop them may see them. A view does that on MariaDB only.
+func (d *dialect) createSeal(l *sqlengine.Layout) string {
+	schema := "DATABASE()"
+	if len(l.Written) > 1 && d.mariaDB {
+		schema = literal(l.Schema)
+	}
+	names := make([]string, len(triggers))
+	for i, suffix := range triggers {
+		names[i] = literal(l.Name + suffix)
+	}
+	query := fmt.Sprintf(`SELECT CONCAT(count(*), ' ', COALESCE(sum(UNIX_TIMESTAMP(CREATED)), 0), ' ', %[1]s) AS seal FROM information_schema.TRIGGERS `+
+		`WHERE EVENT_OBJECT_SCHEMA = %[1]s AND EVENT_OBJECT_TABLE = %s AND TRIGGER_NAME IN (%s)`, schema, literal(l.Table), strings.Join(names, ", "))
+	if d.mariaDB {
+		return "CREATE SQL SECURITY DEFINER VIEW " + d.named(l, l.Name+seal) + " AS " + query
+	}
+	return "CREATE FUNCTION " + d.named(l, l.Name+seal) + "() RETURNS VARCHAR(200) CHARACTER SET utf8mb4 READS SQL DATA SQL SECURITY DEFINER RETURN (" + query + ")"
+}
+
+func (d *dialect) Drop(l *sqlengine.Layout) (statements []string) {
+	for _, suffix := range triggers {
+		statements = append(statements, "DROP TRIGGER IF EXISTS "+l.Object(suffix))
+	}
+	kind := "FUNCTION"
+	if d.mariaDB {
+		kind = "VIEW"
+	}
+	return append(statements, "DROP "+kind+" IF EXISTS "+l.Object(seal),
+		"DROP TABLE IF EXISTS "+l.Object(sqlengine.Log)+", "+l.Object(sqlengine.Marks)+", "+l.Object(sqlengine.Counts))
+}
+
+// A trigger runs in the sql_mode in which it was created.
+const (
+	enterDDL = "SET @riffle_mode = @@sql_mode, @riffle_wait = @@lock_wait_timeout, sql_mode = " + copyMode + ", lock_wait_timeout = "
+	leaveDDL = "SET sql_mode = @riffle_mode, lock_wait_timeout = @riffle_wait"
+)
+
+func (*dialect) Script(statements []string) []string {
+	return slices.Concat([]string{enterDDL + "1"}, statements, []string{leaveDDL})
+}
+
+const (
+	// lockPatience is how long DDL may keep the table's writers queued behind it. The
+	// server's own limit is in whole seconds.
+	lockPatience = 100 * time.Millisecond
+	// unqueuedAttempts is how often MariaDB is first asked for the lock without
+	// queueing, which holds up nobody and can be part of no deadlock.
+	unqueuedAttempts = 25
+
+	errLockWait      = 1205
+	errDeadlock      = 1213
+	errTriggerExists = 1359
+)
+
+func (d *dialect) Alter(s sqlengine.Session, _ *sqlengine.Layout, statements []string, attempt int) ([]string, error) {
+	wait := "1"
+	if d.mariaDB && attempt < unqueuedAttempts {
+		wait = "0"
+	}
+	for i, text := range statements {
+		conn, ctx, cancel := s.Conn().(*sqldb.Conn), s.Context(), func() {}
+		// Every tenth attempt allows for a server that is only slow.
+		if conn.IsPool() && wait != "0" && attempt%10 != 9 && (strings.HasPrefix(text, "CREATE TRIGGER") || strings.HasPrefix(text, "DROP TRIGGER")) {
+			ctx, cancel = context.WithTimeout(ctx, lockPatience)
+		}
+		err := alter(ctx, conn, wait, text)
+		late := ctx.Err() != nil && s.Context().Err() == nil
+		cancel()
+		switch number, _ := errorCode(err); {
+		case err == nil, number == errTriggerExists && attempt > 0:
+		case late, number == errLockWait, number == errDeadlock:
+			return statements[i:], nil
+		default:
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// alter runs one statement, which is killed if ctx ends.
+func alter(ctx context.Context, conn *sqldb.Conn, wait, text string) error {
+	return conn.Pin(ctx, func(conn *sqldb.Conn) error {
+		lasting := context.WithoutCancel(ctx)
+		if _, err := conn.Exec(lasting, enterDDL+wait); err != nil {
+			return err
+		}
+		defer conn.Exec(lasting, leaveDDL) //nolint:errcheck // it fails only if the session is gone
+		return conn.Query(ctx, &sqlengine.Statement{Text: text}, nil, func(sqlengine.Rows) error { return nil })
+	})
+}
+
+func (d *dialect) CreateIndex(l *sqlengine.Layout, name, keys string) string {
+	return "CREATE INDEX " + name + " ON " + d.named(l, l.Table) + " (" + keys + ") ALGORITHM = INPLACE LOCK = NONE"
+}

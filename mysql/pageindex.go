@@ -1,0 +1,217 @@
+package mysql
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+func (*dialect) Home(s sqlengine.Session, name sqltext.Tokens) (sqlengine.Home, error) {
+	home := sqlengine.Home{Table: name[len(name)-1].Unquoted(), Written: name}
+	var lowered bool
+	err := s.Each("SELECT COALESCE(DATABASE(), ''), @@lower_case_table_names <> 0 LIMIT 1", nil, []any{&home.Schema, &lowered}, nil)
+	if len(name) > 1 {
+		home.Schema = name[0].Unquoted()
+	}
+	if lowered {
+		home.Schema, home.Table = strings.ToLower(home.Schema), strings.ToLower(home.Table)
+	}
+	return home, err
+}
+
+func (d *dialect) Objects(s sqlengine.Session, home sqlengine.Home, prefix string, all bool) (names []string, err error) {
+	schema, like := literal(home.Schema), " LIKE "+literal(prefix+"%")
+	query := "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = " + schema + " AND TABLE_NAME" + like
+	queries := []string{query}
+	if all {
+		queries = append(queries,
+			"SELECT TRIGGER_NAME FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = "+schema+" AND (EVENT_OBJECT_TABLE = "+literal(home.Table)+" OR TRIGGER_NAME"+like+")",
+			"SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = "+schema+" AND ROUTINE_NAME"+like)
+	}
+	var name string
+	for i := 0; i < len(queries) && err == nil; i++ {
+		err = s.Each(queries[i]+d.traits.AllRows, nil, []any{&name}, func() { names = append(names, name) })
+	}
+	return names, err
+}
+
+func isTable(l *sqlengine.Layout) string {
+	return "TABLE_SCHEMA = " + literal(l.Schema) + " AND TABLE_NAME = " + literal(l.Table)
+}
+
+const temporaryTable = "CREATE TEMPORARY"
+
+// showCreate returns a table's definition as this session has it, without the next
+// value of its counter.
+func showCreate(s sqlengine.Session, table string) (definition string, err error) {
+	err = s.Each("SHOW CREATE TABLE "+table, nil, []any{new(string), &definition}, nil)
+	if start := strings.LastIndex(definition, " AUTO_INCREMENT="); start > strings.LastIndex(definition, "\n) ") {
+		_, rest, _ := strings.Cut(definition[start+1:], " ")
+		definition = definition[:start+1] + rest
+	}
+	return definition, err
+}
+
+// sighting is what one statement shows of an index's surroundings.
+type sighting struct {
+	// triggers is their number, the sum of the times of their creation, and the schema.
+	triggers string
+	// server and created say when this server last rebuilt the table.
+	server, created string
+	database        string
+}
+
+// sighter returns a function that also locks the table's definition.
+func (d *dialect) sighter(l *sqlengine.Layout) func(sqlengine.Session) (sighting, error) {
+	triggers := l.Object(seal) + "()"
+	if d.mariaDB {
+		triggers = "(SELECT seal FROM " + l.Object(seal) + ")"
+	}
+	prefix, hints := d.settings(&sqlengine.Draft{Block: &sqlengine.Block{Hints: " "}})
+	stmt := &sqlengine.Statement{Reused: true, Text: fmt.Sprintf(
+		"%sSELECT%sCOALESCE(%s, ''), @@server_id, COALESCE((SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES WHERE %s), 0), "+
+			"COALESCE(DATABASE(), ''), EXISTS (SELECT 1 FROM %s WHERE 1 = 0) LIMIT 1", prefix, hints, triggers, isTable(l), l.Qualified())}
+	return func(s sqlengine.Session) (seen sighting, err error) {
+		err = s.Run(stmt, nil, sqlengine.EachRow([]any{&seen.triggers, &seen.server, &seen.created, &seen.database}, nil))
+		if len(l.Written) > 1 {
+			seen.database = l.Schema
+		}
+		return seen, err
+	}
+}
+
+// Inspect returns a seal of three parts: the server, what holds only on it, and what
+// holds on its replicas too.
+func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, string, error) {
+	seen, err := d.sighter(l)(s)
+	if err == nil {
+		tables := l.Object(sqlengine.Counts) + " AS c, " + l.Object(sqlengine.Marks) + " AS m, " + l.Object(sqlengine.Log) + " AS l"
+		_, _, err = s.Describe("SELECT * FROM "+tables+" LIMIT 0", nil)
+	}
+	count, rest, _ := strings.Cut(seen.triggers, " ")
+	created, schema, _ := strings.Cut(rest, " ")
+	switch number, _ := errorCode(err); {
+	case slices.Contains(privilegeErrors, number) && d.mariaDB:
+		return "", "this user needs SELECT on the table and on " + l.Name + "_counts, _marks, _log and _seal", nil
+	case slices.Contains(privilegeErrors, number):
+		return "", "this user needs SELECT on the table and on " + l.Name + "_counts, _marks and _log, and EXECUTE on the function " + l.Name + seal, nil
+	case number != 0 && s.Context().Err() == nil && !errors.Is(err, engine.ErrUnavailable):
+		return "", "a part of it or its table is missing: " + err.Error(), nil
+	case err != nil:
+		return "", "", err
+	case !strings.EqualFold(schema, l.Schema) || !strings.EqualFold(seen.database, l.Schema):
+		return "", "it was built from the database " + l.Schema + ", and this session uses another", nil
+	case count != fmt.Sprint(len(triggers)):
+		return "", "one of its triggers is missing", nil
+	}
+	nullable := l.Each("", func(key *sqlengine.Key, _ string) string { return fmt.Sprint(key.Nullable)[:1] })
+	return seen.server + " " + seen.created + "," + created + " " + nullable, "", nil
+}
+
+func (d *dialect) Trust(stored, present string) sqlengine.Trust {
+	was, now := strings.Fields(stored), strings.Fields(present)
+	if d.Elsewhere(stored, present) && slices.Equal(was[2:], now[2:]) {
+		return sqlengine.Trusted
+	}
+	return sqlengine.Recount
+}
+
+func (*dialect) Elsewhere(stored, present string) bool {
+	was, now := strings.Fields(stored), strings.Fields(present)
+	return len(was) == 3 && len(now) == 3 && was[0] != now[0]
+}
+
+func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqlengine.Session) (string, error) {
+	sight, names := d.sighter(l), []string{l.Written.String()}
+	for _, table := range tables {
+		if name := table.Written().String(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return func(s sqlengine.Session) (string, error) {
+		seen, err := sight(s)
+		stamp := []string{seen.triggers, seen.server, seen.created, seen.database}
+		for i := 0; i < len(names) && err == nil; i++ {
+			var definition string
+			definition, err = showCreate(s, names[i])
+			stamp = append(stamp, definition)
+		}
+		return strings.Join(stamp, "\x00"), err
+	}
+}
+
+// deletesAtOnce is few enough for both servers to look each one up.
+const deletesAtOnce = 500
+
+func (d *dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
+	insert := "INSERT /*+ SET_VAR(time_zone = '+00:00') SET_VAR(sql_mode = " + copyMode + ") */ INTO"
+	if d.mariaDB {
+		insert = "SET STATEMENT time_zone = '+00:00', sql_mode = " + copyMode + " FOR INSERT INTO"
+	}
+	log := l.Object(sqlengine.Log)
+	return &sqlengine.Storage{
+		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
+		Insert: insert, Among: sqlengine.AmongLiterals, Batch: 20_000, LosesRows: true,
+		// A scan would wait for the entries of open transactions.
+		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (total int64, _ error) {
+			for some := range slices.Chunk(ids, deletesAtOnce) {
+				deleted, err := s.Exec("DELETE " + log + " FROM " + log + " FORCE INDEX (PRIMARY) WHERE riffle_id IN (" + sqlengine.ListIDs(some) + ")")
+				if total += deleted; err != nil {
+					return 0, err
+				}
+			}
+			return total, nil
+		},
+	}
+}
+
+// Writable heeds read_only, which would not stop a privileged user.
+func (*dialect) Writable(s sqlengine.Session, _ *sqlengine.Layout) (writable bool, err error) {
+	err = s.Each("SELECT CAST(@@read_only AS CHAR) IN ('0', 'OFF') LIMIT 1", nil, []any{&writable}, nil)
+	return writable, err
+}
+
+// Tidy refreshes the sizes that the catalog shows. InnoDB purges by itself.
+func (*dialect) Tidy(s sqlengine.Session, l *sqlengine.Layout, recounted bool) error {
+	if !recounted {
+		return nil
+	}
+	return s.Query("ANALYZE TABLE "+l.Object(sqlengine.Marks)+", "+l.Object(sqlengine.Counts), nil, func(sqlengine.Rows) error { return nil })
+}
+
+// Sizes leaves out the log, of which the catalog has only old figures.
+func (*dialect) Sizes(s sqlengine.Session, l *sqlengine.Layout) (_, rest int64, err error) {
+	err = s.Each(fmt.Sprintf("SELECT COALESCE(sum(DATA_LENGTH + INDEX_LENGTH), 0) FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME IN (%s, %s) LIMIT 1",
+		literal(l.Schema), literal(l.Name+sqlengine.Marks), literal(l.Name+sqlengine.Counts)), nil, []any{&rest}, nil)
+	return 0, rest, err
+}
+
+// Orderly keeps out the comparisons in which the server converts the column.
+func (*dialect) Orderly(_ sqlengine.Session, c *sqlengine.Comparison) (*sqlengine.Proviso, error) {
+	is := func(types ...string) bool {
+		return slices.ContainsFunc(types, func(name string) bool { return strings.HasPrefix(c.Column.Type, name) })
+	}
+	single := len(c.Constant) == 1
+	switch {
+	case c.Constant == nil, is("enum", "set") && (c.Range || !single), is("float(", "double("):
+		return nil, nil
+	case is("timestamp"):
+		// Where the clock is put back, a time of day is passed twice.
+		return &sqlengine.Proviso{Guard: "(" + clockIsSteady("UNIX_TIMESTAMP("+c.Constant.Template()+")") + ") IS NOT FALSE"}, nil
+	case !c.Column.Loose, is("date", "time", "year", "float", "double", "bit", "enum", "set"), single && c.Constant[0].Kind == sqltext.String:
+		return new(sqlengine.Proviso), nil
+	case single && c.Constant[0].Kind == sqltext.Param:
+		return &sqlengine.Proviso{Accepts: func(value any) bool { return refuseMisfit("text")(value) == "" }}, nil
+	}
+	return nil, nil
+}
+
+// References is false, since any session may turn the checks off and leave no trace.
+func (*dialect) References(sqlengine.Session, []*sqlengine.Column, []*sqlengine.Column) (bool, error) {
+	return false, nil
+}

@@ -1,0 +1,195 @@
+package sqlite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+func schemaTable(schema string) string { return traits.Quote(schema) + ".sqlite_master" }
+
+// Home puts a table that does not exist in the main database.
+func (dialect) Home(s sqlengine.Session, name sqltext.Tokens) (sqlengine.Home, error) {
+	home := sqlengine.Home{Schema: "main", Table: name[len(name)-1].Unquoted(), Written: name}
+	if len(name) > 1 {
+		home.Schema = name[0].Unquoted()
+	}
+	return home, findTable(s, name, &home.Schema, &home.Table, new(string), new(bool))
+}
+
+func (dialect) Objects(s sqlengine.Session, home sqlengine.Home, prefix string, all bool) (names []string, err error) {
+	var name string
+	err = s.Each("SELECT name FROM "+schemaTable(home.Schema)+" WHERE name GLOB ?1 OR ?2 AND type = 'trigger' AND tbl_name = ?3 COLLATE NOCASE",
+		[]any{prefix + "*", all, home.Table}, []any{&name}, func() { names = append(names, name) })
+	return names, err
+}
+
+// renumberable ends the seal of an index that knows watched rows by a number that
+// VACUUM may change.
+const renumberable = " rowids"
+
+// Inspect returns a seal of two parts: what must not change, and the schema's version.
+func (dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (seal, problem string, err error) {
+	places, owners := map[string]int64{}, map[string]string{}
+	var name, owner, definition, logged string
+	var place int64
+	err = s.Each("SELECT substr(name, ?2), tbl_name, rowid, coalesce(sql, '') FROM "+schemaTable(l.Schema)+" WHERE name GLOB ?1",
+		[]any{l.Name + "_*", len(l.Name) + 1}, []any{&name, &owner, &place, &definition}, func() {
+			if places[name], owners[name] = place, owner; name == "_delete" {
+				logged = plainly(definition)
+			}
+		})
+	if err != nil {
+		return "", "", err
+	}
+	for _, suffix := range slices.Concat(tables, triggers) {
+		switch isTrigger := suffix != last && slices.Contains(triggers, suffix); {
+		case places[suffix] == 0 || isTrigger && !strings.EqualFold(owners[suffix], l.Table):
+			return "", l.Name + suffix + " is missing, or on another table", nil
+		case isTrigger && places[suffix] > places[last]:
+			return "", "its triggers have been dropped and created again", nil
+		}
+	}
+	// A trigger follows a column that is renamed, even if another takes its name.
+	if !strings.Contains(logged, plainly(l.Columns("OLD."))) {
+		return "", "its key columns have been renamed", nil
+	}
+	var version int64
+	if err := s.Each("PRAGMA "+traits.Quote(l.Schema)+".schema_version", nil, []any{&version}, nil); err != nil || l.Keys == nil {
+		return "", "", err
+	}
+	seal = fmt.Sprint(l.Each("", func(key *sqlengine.Key, _ string) string { return fmt.Sprint(key.Nullable)[:1] }), " ", version)
+	var watching bool
+	if newSubject(l).identity[0].Unstable {
+		if err = s.Each("SELECT EXISTS (SELECT 1 FROM "+l.Object(watched)+")", nil, []any{&watching}, nil); watching {
+			seal += renumberable
+		}
+	}
+	return seal, "", err
+}
+
+// plainly spells SQL with no regard to quotes or case.
+func plainly(text string) (plain string) {
+	for _, t := range tokenize(text) {
+		plain += strings.ToLower(t.Unquoted()) + "\x00"
+	}
+	return plain
+}
+
+// Trust allows for a unique index that came and went, under which REPLACE was not covered.
+func (dialect) Trust(stored, present string) sqlengine.Trust {
+	was, now := append(strings.Fields(stored), "", ""), strings.Fields(present)
+	switch {
+	case was[0] == now[0] && was[1] == now[1]:
+		return sqlengine.Trusted
+	case was[0] == now[0] && !strings.HasSuffix(present, renumberable):
+		return sqlengine.CountFirst
+	}
+	return sqlengine.Recount
+}
+
+func (dialect) Elsewhere(string, string) bool { return false }
+
+// Stamper reads the version of each schema that the tables are in, and looks for a
+// temporary table in the place of one.
+func (dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqlengine.Session) (string, error) {
+	schemas, names := []string{l.Schema}, []any{l.Table}
+	for _, table := range tables {
+		if names = append(names, table.Written().At(len(table.Written())-1).Unquoted()); !slices.Contains(schemas, table.Schema) {
+			schemas = append(schemas, table.Schema)
+		}
+	}
+	var versions []*sqlengine.Statement
+	for _, schema := range schemas {
+		versions = append(versions, &sqlengine.Statement{Text: "PRAGMA " + traits.Quote(schema) + ".schema_version", Reused: true})
+	}
+	shadows := &sqlengine.Statement{Text: "SELECT name FROM temp.sqlite_master WHERE name COLLATE NOCASE IN (?" + strings.Repeat(", ?", len(names)-1) + ")", Reused: true}
+	return func(s sqlengine.Session) (stamp string, err error) {
+		var part string
+		read := sqlengine.EachRow([]any{&part}, func() { stamp += part + " " })
+		for i := 0; i < len(versions) && err == nil; i++ {
+			err = s.Run(versions[i], nil, read)
+		}
+		if err == nil {
+			err = s.Run(shadows, names, read)
+		}
+		return stamp, err
+	}
+}
+
+// batch keeps a fold's hold on the write lock to a few milliseconds.
+const batch = 2000
+
+func (dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
+	log := l.Object(sqlengine.Log)
+	storage := &sqlengine.Storage{
+		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
+		Insert: "INSERT INTO", Among: sqlengine.AmongLiterals, Batch: batch,
+		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (int64, error) {
+			if low, high := slices.Min(ids), slices.Max(ids); high-low+1 == int64(len(ids)) {
+				return s.Exec("DELETE FROM "+log+" WHERE riffle_id BETWEEN ?1 AND ?2", low, high)
+			}
+			return s.Exec("DELETE FROM " + log + " WHERE riffle_id IN (" + sqlengine.ListIDs(ids) + ")")
+		},
+	}
+	if l.Keys == nil {
+		return storage
+	}
+	s := newSubject(l)
+	rowsOf := func(list string) string {
+		return " FROM " + list + " AS w CROSS JOIN " + l.Qualified() + " AS t ON " + s.sameRow("t")
+	}
+	parts := s.identities(", ", func(_, part string) string { return part })
+	some := fmt.Sprintf("(SELECT %s FROM %s ORDER BY %[1]s LIMIT %[3]d)", parts, l.Object(watched), batch)
+	storage.Watched = "(SELECT 0 AS riffle_id, 1 AS riffle_delta, " + l.Columns("t.") + s.unusedRowID() + rowsOf(l.Object(watched)) + ")"
+	storage.Unsettled = "SELECT count(*) FROM " + some
+	storage.Settle = []string{
+		"INSERT INTO " + log + " (riffle_delta, " + l.Columns("") + ") SELECT 1, " + l.Columns("t.") + rowsOf(some),
+		"DELETE FROM " + l.Object(watched) + " WHERE (" + parts + ") IN " + some,
+	}
+	return storage
+}
+
+// unusedRowID selects the implicit rowid, with which a ruler may end its order.
+func (s *subject) unusedRowID() string {
+	if first := s.identity[0]; first.Unstable {
+		return ", 0 AS " + traits.Quote(first.Name)
+	}
+	return ""
+}
+
+func (dialect) Writable(s sqlengine.Session, _ *sqlengine.Layout) (bool, error) {
+	var readOnly bool
+	err := s.Each("PRAGMA query_only", nil, []any{&readOnly}, nil)
+	return !readOnly, err
+}
+
+func (dialect) Tidy(sqlengine.Session, *sqlengine.Layout, bool) error { return nil }
+
+// Sizes needs the dbstat table, which not every build of SQLite has.
+func (dialect) Sizes(s sqlengine.Session, l *sqlengine.Layout) (log, rest int64, err error) {
+	size := func(suffix string) string {
+		return "(SELECT sum(pgsize) FROM dbstat(?1) WHERE name = '" + l.Name + suffix + "')"
+	}
+	err = s.Each("SELECT "+size(sqlengine.Log)+", "+size(sqlengine.Counts)+" + "+size(sqlengine.Marks)+" + "+size(sqlengine.MarksUp), []any{l.Schema}, []any{&log, &rest}, nil)
+	if err != nil && strings.Contains(err.Error(), "no such table") {
+		return 0, 0, nil
+	}
+	return log, rest, err
+}
+
+// Orderly keeps out CAST, whose affinity would convert a column that is not numeric.
+func (dialect) Orderly(_ sqlengine.Session, c *sqlengine.Comparison) (*sqlengine.Proviso, error) {
+	if c.Constant == nil || c.Constant[0].Is("CAST") && !strings.HasPrefix(c.Column.Domain, "numeric") {
+		return nil, nil
+	}
+	return new(sqlengine.Proviso), nil
+}
+
+// References is false, since foreign keys are off unless each connection turns them on.
+func (dialect) References(sqlengine.Session, []*sqlengine.Column, []*sqlengine.Column) (bool, error) {
+	return false, nil
+}
