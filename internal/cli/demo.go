@@ -3,11 +3,10 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +25,8 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Time Riffle beside OFFSET on a million rows; needs no server",
 		Long: `Build a temporary SQLite file of orders, then time the same pages with OFFSET and
-with Riffle at growing depths, and check that both give the same rows.`,
+with Riffle: by cursor at growing depths, and with a page index by number, at
+random. Check that both give the same rows, and the same total.`,
 		Example: `  riffle demo
   riffle demo --keep shop.db    # keep the file, to try riffle page on it`,
 		Args: noArguments,
@@ -60,10 +60,17 @@ func (d *demoCommand) run(cmd *cobra.Command) (err error) {
 	if err := d.compare(cmd, path); err != nil {
 		return err
 	}
+	if err := d.buildIndex(cmd, path); err != nil {
+		return err
+	}
+	if err := d.compareJumps(cmd, path); err != nil {
+		return err
+	}
 	if d.keep == "" {
 		cmd.PrintErrln("\nTo page this data yourself, keep the file: riffle demo --keep shop.db")
 	} else {
-		cmd.PrintErrf("\nNow try:\n  riffle page --db %s --sql %s\n", shellQuote("sqlite:"+path), shellQuote(demo.Statement))
+		cmd.PrintErrf("\nNow try:\n  riffle page --db %s --sql %s --page %d --total exact\n",
+			shellQuote("sqlite:"+path), shellQuote(demo.Statement), d.rows/demo.PageSize/2+1)
 	}
 	return nil
 }
@@ -83,40 +90,60 @@ func (d *demoCommand) build(cmd *cobra.Command, path string) error {
 	return nil
 }
 
+func (d *demoCommand) buildIndex(cmd *cobra.Command, path string) error {
+	bar := newProgress(cmd.ErrOrStderr(), "Building a page index")
+	start := time.Now()
+	err := demo.BuildIndex(cmd.Context(), path, func(rows int64) { bar.estimate(rows, int64(d.rows)) })
+	bar.clear()
+	if err == nil {
+		cmd.PrintErrf("\nBuilt a page index in %.1f s.\n", time.Since(start).Seconds())
+	}
+	return err
+}
+
+const timingLine = "%9v  %12v  %11v  %11v  %15v\n"
+
 // compare prints each line of timings as soon as it is measured.
 func (d *demoCommand) compare(cmd *cobra.Command, path string) error {
-	const line = "%9v  %12v  %11v  %11v  %15v\n"
 	out := cmd.OutOrStdout()
-	if _, err := fmt.Fprintf(out, "%s\n\n"+line, demo.Statement, "Page", "Rows before", "OFFSET", "Riffle", "OFFSET / Riffle"); err != nil {
+	if err := writeTimingHeader(out, demo.Statement+"\n\nThe next page, from the cursor of the page before:"); err != nil {
 		return err
 	}
 	bar := newProgress(cmd.ErrOrStderr(), "Walking to the next cursor")
 	defer bar.clear()
-	err := demo.Compare(cmd.Context(), path, newKey(), bar.update, func(t demo.Timing) error {
+	return demo.Compare(cmd.Context(), path, newKey(), bar.update, func(t demo.Timing) error {
 		bar.clear()
-		ratio := english.Sprintf("%.1fx", float64(t.Offset)/float64(max(t.Riffle, 1)))
-		_, err := english.Fprintf(out, line, t.Page, t.RowsBefore, milliseconds(t.Offset), milliseconds(t.Riffle), ratio)
-		return err
+		return writeTiming(out, t)
 	})
+}
+
+func (d *demoCommand) compareJumps(cmd *cobra.Command, path string) error {
+	out := cmd.OutOrStdout()
+	if err := writeTimingHeader(out, "\nA random page by its number alone, with the page index:"); err != nil {
+		return err
+	}
+	total, err := demo.CompareJumps(cmd.Context(), path, newKey(), func(t demo.Timing) error { return writeTiming(out, t) })
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "\nBoth gave the same rows on every page, from the same index.\n"+
-		"Each time is the median of %d or more runs, for %d rows. Riffle starts from the\n"+
-		"cursor of the page before, and its time includes opening and sealing cursors.\n", demo.Runs, demo.PageSize)
+	_, err = english.Fprintf(out, "\nThe exact total, %d: %s for COUNT(*), %s for Riffle with page 1.\n\n"+
+		"Both gave the same rows on every page, and the same total. Each time is the\n"+
+		"median of %d or more runs. A page has %d rows, and Riffle's time includes cursors.\n",
+		total.Rows, milliseconds(total.Count), milliseconds(total.Riffle), demo.Runs, demo.PageSize)
+	return err
+}
+
+func writeTimingHeader(w io.Writer, title string) error {
+	_, err := fmt.Fprintf(w, "%s\n"+timingLine, title, "Page", "Rows before", "OFFSET", "Riffle", "OFFSET / Riffle")
+	return err
+}
+
+func writeTiming(w io.Writer, t demo.Timing) error {
+	ratio := english.Sprintf("%.1fx", float64(t.Offset)/float64(max(t.Riffle, 1)))
+	_, err := english.Fprintf(w, timingLine, t.Page, (t.Page-1)*demo.PageSize, milliseconds(t.Offset), milliseconds(t.Riffle), ratio)
 	return err
 }
 
 func milliseconds(d time.Duration) string {
 	return english.Sprintf("%.2f ms", d.Seconds()*1000)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
-
-// shellQuote makes text one word for a POSIX shell.
-func shellQuote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

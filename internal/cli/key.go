@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -62,23 +63,18 @@ func keyFromFile(path string) ([]byte, error) {
 	return key, nil
 }
 
-// createKeyFile writes a whole file and then links it into place. A link never
-// replaces a file, so processes that race all end up with the winner's key.
-func createKeyFile(path string) (err error) {
+// createKeyFile links the file into place. A link never replaces a file, so
+// processes that race all end up with the winner's key.
+func createKeyFile(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "key-*")
-	if err != nil {
+	err := writePrivateFile(path, func(w io.Writer) error {
+		_, err := w.Write(append(newKey(), '\n'))
 		return err
+	}, os.Link)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	defer func() { err = errors.Join(err, os.Remove(draft.Name())) }()
-	_, err = draft.Write(append(newKey(), '\n'))
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return err
 }

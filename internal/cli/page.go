@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,18 +22,20 @@ type pageFormat struct {
 	write func(*cobra.Command, []riffle.Column, *riffle.Page[[]any]) error
 }
 
-var pageFormats = map[string]pageFormat{
-	"table": {func([]riffle.Column) error { return nil }, writeTablePage},
-	"json":  {pagejson.CheckColumns, writeJSONPage},
+var pageFormats = map[formatFlag]pageFormat{
+	formatTable: {func([]riffle.Column) error { return nil }, writeTablePage},
+	formatJSON:  {pagejson.CheckColumns, writeJSONPage},
 }
 
 var totalModes = []string{string(riffle.Exact), string(riffle.Capped), string(riffle.Estimated)}
 
 type pageCommand struct {
 	queryFlags
-	request riffle.Request
-	startAt []string
-	format  string
+	request    riffle.Request
+	startAt    []string
+	holdingKey []string
+	format     formatFlag
+	landmarks  landmarksFile
 }
 
 func newPageCommand() *cobra.Command {
@@ -56,6 +60,9 @@ or else with a private key file that is made on first use.`,
   # Page 40, with the exact number of rows
   riffle page --sql 'SELECT * FROM orders ORDER BY created_at DESC' --page 40 --total exact
 
+  # The numbered page on which the orders of 1 March begin
+  riffle page --sql 'SELECT * FROM orders ORDER BY created_at' --holding-key 2024-03-01
+
   # The last five rows of a view, which has no key of its own
   riffle page --sql 'SELECT * FROM open_orders ORDER BY total' --unique-by id --last --size 5`,
 		Args: noArguments,
@@ -67,31 +74,29 @@ or else with a private key file that is made on first use.`,
 	flags.StringVar(&p.request.Before, "before", "", "give the rows that precede `CURSOR`")
 	flags.BoolVar(&p.request.Last, "last", false, "give the final rows")
 	flags.Var((*count)(&p.request.Number), "page", "give the page with this number, counting from 1")
+	flags.StringVar(&p.request.Holding, "holding", "", "give the numbered page on which the row of `CURSOR` lies")
+	flags.StringArrayVar(&p.holdingKey, "holding-key", nil, "like --holding, for the first row at or after this `VALUE` of the first term of ORDER BY; repeat for the next terms")
 	flags.StringArrayVar(&p.startAt, "start-at", nil, "begin at this `VALUE` of the first term of ORDER BY; repeat for the next terms")
 	flags.Var((*count)(&p.request.SkipPages), "skip-pages", "jump over this many pages first")
 	flags.BoolVar(&p.request.WithTies, "with-ties", false, "add the rows that ORDER BY ranks equal with the last")
 	flags.StringVar((*string)(&p.request.Total), "total", "", "count the rows: `MODE` is exact, capped or estimate")
 	flags.StringVar(&p.request.Scope, "scope", "", "bind cursors to `TEXT`, such as a user id")
-	flags.StringVar(&p.format, "format", "table", "`FORMAT` of the output: table or json")
+	p.landmarks.register(cmd)
+	p.format.register(cmd)
 	flags.Var((*duration)(&p.limits.CursorAge), "cursor-age", "oldest cursor to accept")
-	flags.Var((*count)(&p.limits.MaxSkip), "max-offset", "most rows that a jump may pass over")
+	flags.Var((*count)(&p.limits.MaxSkip), "max-offset", "most rows that a jump may pass over without a page index")
 	flags.Var((*count)(&p.limits.MaxTies), "max-ties", "most rows that --with-ties may add")
 	p.registerLimits(cmd)
 	complete(cmd, "total", oneOf(totalModes...))
-	complete(cmd, "format", oneOf(slices.Sorted(maps.Keys(pageFormats))...))
 	complete(cmd, "cursor-age", oneOf("1h", "24h", "168h"))
 	return cmd
 }
 
 func (p *pageCommand) run(cmd *cobra.Command) error {
-	format, known := pageFormats[p.format]
-	if !known {
-		return usagef("--format must be table or json, not %q", p.format)
-	}
 	if cmd.Flag("total").Changed && !slices.Contains(totalModes, string(p.request.Total)) {
 		return usagef("--total must be exact, capped or estimate, not %q", p.request.Total)
 	}
-	if err := cmp.Or(p.checkPosition(cmd), p.check(cmd)); err != nil {
+	if err := cmp.Or(p.checkPosition(cmd), p.landmarks.check(cmd), p.check(cmd)); err != nil {
 		return err
 	}
 	key, err := storedKey()
@@ -99,35 +104,66 @@ func (p *pageCommand) run(cmd *cobra.Command) error {
 		return err
 	}
 	p.request.Size = p.size
-	return p.withQuery(cmd, key, p.limits.Timeout, func(query preparedQuery) error {
-		if err := format.check(query.Columns()); err != nil {
-			return err
-		}
-		for _, text := range p.startAt {
-			value, _, err := query.db.Argument(cmd.Context(), text)
+	if p.landmarks.path == "" {
+		return p.withQuery(cmd, key, p.limits.Timeout, func(query preparedQuery) error { return p.print(cmd, query) })
+	}
+	return p.runWithLandmarks(cmd, key)
+}
+
+func (p *pageCommand) runWithLandmarks(cmd *cobra.Command, key []byte) error {
+	p.request.LandmarkAge = math.MaxInt64 // the file judges their age, so nothing samples behind the page
+	printAfter := func(fill func(*riffle.LandmarkSet) error) func(preparedQuery) error {
+		return func(query preparedQuery) error {
+			set, err := query.Landmarks(p.request.Scope, query.args...)
+			if err == nil {
+				err = fill(set)
+			}
 			if err != nil {
 				return err
 			}
-			p.request.StartAt = append(p.request.StartAt, value)
+			return p.print(cmd, query)
 		}
-		page, err := query.Page(cmd.Context(), p.request, query.args...)
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), p.limits.Timeout)
-		defer cancel()
-		if err := query.db.Normalize(ctx, query.Columns(), page.Rows); err != nil {
-			return err
-		}
-		return format.write(cmd, query.Columns(), page)
-	})
+	}
+	err := p.withQuery(cmd, key, p.limits.Timeout, printAfter(p.landmarks.load))
+	if !errors.Is(err, errUnsampled) {
+		return err
+	}
+	if errors.Is(err, riffle.ErrLandmarksForeign) {
+		cmd.PrintErrf("note: replacing %s, whose landmarks are of another statement, arguments, scope or schema\n", p.landmarks.path)
+	}
+	// Sampling reads the whole result, so it needs a session without the page's time limit.
+	return p.withQuery(cmd, key, 0, printAfter(func(set *riffle.LandmarkSet) error { return p.landmarks.sample(cmd, set) }))
+}
+
+// print reads the page and writes it.
+func (p *pageCommand) print(cmd *cobra.Command, query preparedQuery) (err error) {
+	format := pageFormats[p.format]
+	if err := format.check(query.Columns()); err != nil {
+		return err
+	}
+	if p.request.StartAt, err = query.keyValues(cmd, p.startAt); err != nil {
+		return err
+	}
+	if p.request.HoldingKey, err = query.keyValues(cmd, p.holdingKey); err != nil {
+		return err
+	}
+	page, err := query.Page(cmd.Context(), p.request, query.args...)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), p.limits.Timeout)
+	defer cancel()
+	if err := query.db.Normalize(ctx, query.Columns(), page.Rows); err != nil {
+		return err
+	}
+	return format.write(cmd, query.Columns(), page)
 }
 
 // checkPosition refuses an empty cursor, which the library takes for the first
 // page: a script that passes one has run off the end of its walk.
 func (p *pageCommand) checkPosition(cmd *cobra.Command) error {
 	var given []string
-	for _, name := range []string{"after", "before"} {
+	for _, name := range []string{"after", "before", "holding"} {
 		if flag := cmd.Flag(name); flag.Changed {
 			if flag.Value.String() == "" {
 				return usagef("--%s is empty; give it a cursor, or leave it out for the first page", name)
@@ -141,9 +177,13 @@ func (p *pageCommand) checkPosition(cmd *cobra.Command) error {
 		given = append(given, "--last")
 	}
 	if p.request.Number > 0 {
-		if given = append(given, "--page"); p.request.SkipPages > 0 {
-			given = append(given, "--skip-pages")
-		}
+		given = append(given, "--page")
+	}
+	if len(p.holdingKey) > 0 {
+		given = append(given, "--holding-key")
+	}
+	if numbered := p.request.Number > 0 || p.request.Holding != "" || len(p.holdingKey) > 0; numbered && p.request.SkipPages > 0 {
+		given = append(given, "--skip-pages")
 	}
 	if len(given) > 1 {
 		return usagef("%s conflict; give one of them", strings.Join(given, " and "))
@@ -175,6 +215,9 @@ func summary(page *riffle.Page[[]any]) string {
 	if total := page.Total; total != nil {
 		format := map[riffle.TotalKind]string{riffle.KindExact: " of %d", riffle.KindAtLeast: " of %d+", riffle.KindEstimate: " of about %d"}
 		text += english.Sprintf(format[total.Kind], total.Value)
+		if !total.AsOf.Equal(page.AsOf) {
+			text += asOf(total.AsOf)
+		}
 	}
 	if page.Number > 0 {
 		text += english.Sprintf(", page %d", page.Number)
@@ -182,5 +225,12 @@ func summary(page *riffle.Page[[]any]) string {
 	if page.Strategy != riffle.Keyset {
 		text += ", by " + strings.ReplaceAll(string(page.Strategy), "_", " ")
 	}
-	return text
+	return text + asOf(page.AsOf)
+}
+
+func asOf(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return " as of " + t.Format(time.RFC3339)
 }

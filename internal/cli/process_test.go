@@ -35,13 +35,6 @@ func (p *process) wantFailure(t *testing.T, message string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func eventually(t *testing.T, within time.Duration, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(within); !holds(); time.Sleep(10 * time.Millisecond) {
@@ -130,6 +123,21 @@ func TestPageWaitsForASQLiteWriter(t *testing.T) {
 func commit(t *testing.T, db *sql.DB) {
 	if _, err := db.Exec("COMMIT"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestSamplingOutlastsThePageTimeout(t *testing.T) {
+	url, db := postgresEngine.open(t)
+	_, err := db.Exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 9)")
+	must(t, err)
+	path := filepath.Join(t.TempDir(), "marks")
+	p := newProcess(t, "page", "--db", url, "--timeout", "1s", "--size", "1", "--landmarks", path,
+		"--sql", "SELECT id, pg_sleep(CASE id WHEN 9 THEN 1.5 ELSE 0 END)::text AS nap FROM t")
+	if err := p.Run(); err != nil {
+		t.Fatalf("%v: %s", err, &p.stderr)
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf("got %v and %v, want a private file", info, err)
 	}
 }
 

@@ -14,20 +14,22 @@ func newRootCommand() *cobra.Command {
 		Short: "Page any SELECT at the price of its first page",
 		Long: `Riffle pages the SELECT that you already have, on PostgreSQL, MySQL, MariaDB and
 SQLite. With a matching index every page costs about what the first one costs,
-and no row is repeated or skipped.
+and no row is repeated or skipped. With a page index, so does a jump to any page
+number, and the exact total.
 
 Results go to standard output and all else to standard error. The exit code is 0
 for success, 1 for a failure, a refusal or a finding, and 2 for bad flags.`,
 		Example: `  riffle demo
   riffle page   --db sqlite:shop.db --sql 'SELECT * FROM orders ORDER BY created_at DESC'
-  riffle verify --db postgres://app@localhost/shop --sql-file report.sql`,
+  riffle verify --db postgres://app@localhost/shop --sql-file report.sql
+  riffle index build --db sqlite:shop.db --table orders --order 'created_at DESC'`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("riffle {{.Version}}\n")
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	root.AddCommand(newDemoCommand(), newPageCommand(), newVerifyCommand(), newVersionCommand())
+	root.AddCommand(newDemoCommand(), newPageCommand(), newVerifyCommand(), newIndexCommand(), newVersionCommand())
 
 	// Cobra's own help command succeeds on a topic that does not exist.
 	root.InitDefaultHelpCmd()

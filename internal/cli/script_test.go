@@ -27,14 +27,22 @@ type testEngine struct {
 	name, folder, driver string
 	// placeholder is the first parameter. Scripts have it as $P1.
 	placeholder string
-	create      func(testing.TB) testdb.Database
+	// quote goes around a name.
+	quote  string
+	create func(testing.TB) testdb.Database
+	// objects lists the names of all that the database holds.
+	objects string
+	// client is the command line of the engine's own client for a URL.
+	client func(url string) []string
 }
 
 var (
-	sqliteEngine   = testEngine{"sqlite", "sqlite", "sqlite", "?", newSQLite}
-	postgresEngine = testEngine{"postgres", "postgres", "pgx", "$1", testdb.Postgres}
-	mysqlEngine    = testEngine{"mysql", "mysql", "mysql", "?", testdb.MySQL}
-	mariadbEngine  = testEngine{"mariadb", "mysql", "mysql", "?", testdb.MariaDB}
+	sqliteEngine   = testEngine{"sqlite", "sqlite", "sqlite", "?", `"`, newSQLite, sqliteObjects, sqliteClient}
+	postgresEngine = testEngine{"postgres", "postgres", "pgx", "$1", `"`, testdb.Postgres, postgresObjects, postgresClient}
+	mysqlEngine    = testEngine{"mysql", "mysql", "mysql", "?", "`", testdb.MySQL, mysqlObjects, mysqlClient}
+	mariadbEngine  = testEngine{"mariadb", "mysql", "mysql", "?", "`", testdb.MariaDB, mysqlObjects, mysqlClient}
+
+	allEngines = []testEngine{sqliteEngine, postgresEngine, mysqlEngine, mariadbEngine}
 )
 
 func newSQLite(t testing.TB) testdb.Database {
@@ -57,7 +65,7 @@ func (e testEngine) open(t *testing.T) (url string, db *sql.DB) {
 func TestCommand(t *testing.T) { runScripts(t, sqliteEngine, "command") }
 
 func TestEngines(t *testing.T) {
-	for _, engine := range []testEngine{sqliteEngine, postgresEngine, mysqlEngine, mariadbEngine} {
+	for _, engine := range allEngines {
 		t.Run(engine.name, func(t *testing.T) { runScripts(t, engine, "anyengine", engine.folder) })
 	}
 }
@@ -76,8 +84,13 @@ func runScripts(t *testing.T, engine testEngine, folders ...string) {
 				testscript.Run(t, testscript.Params{
 					Files:               []string{script},
 					RequireExplicitExec: true,
-					Cmds:                map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "cursor": saveCursor, "sql": runSQL(db)},
-					Condition:           func(name string) (bool, error) { return name == engine.name, nil },
+					Cmds: map[string]func(*testscript.TestScript, bool, []string){
+						"exits": exits, "cursor": saveCursor, "sql": runSQL(db), "capture": capture,
+						"client": runClient(engine, url), "migrate": migrate(db), "pristine": pristine(engine, db),
+					},
+					Condition: func(name string) (bool, error) {
+						return name == engine.name || name == "client" && hasClient(engine, url), nil
+					},
 					Setup: func(env *testscript.Env) error {
 						separator := "?"
 						if strings.Contains(url, "?") {
@@ -142,4 +155,11 @@ func saveCursor(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("the page has no %s cursor", args[0])
 	}
 	ts.Setenv("CURSOR", cursor)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // statement returns the SQL. It gives up on a read that is still waiting for a
-// terminal or a pipe when ctx ends.
+// terminal or a pipe when ctx ends. A file is read only once.
 func (f *queryFlags) statement(ctx context.Context, stdin io.Reader) (string, error) {
 	if f.sqlFile == "" {
 		return f.sql, nil
@@ -35,6 +35,7 @@ func (f *queryFlags) statement(ctx context.Context, stdin io.Reader) (string, er
 		if err != nil {
 			return "", fmt.Errorf("cannot read --sql-file: %w", err)
 		}
+		f.sql, f.sqlFile = text, ""
 		return text, nil
 	}
 }

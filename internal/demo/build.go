@@ -9,6 +9,8 @@ import (
 	"os"
 
 	"github.com/riffle-db/riffle/internal/connect"
+	"github.com/riffle-db/riffle/pageindex"
+	"github.com/riffle-db/riffle/sqlite"
 )
 
 // MaxRows keeps the file under about 10 GB.
@@ -70,4 +72,16 @@ func fill(ctx context.Context, path string, rows int, progress func(done, total 
 		}
 	}
 	return nil
+}
+
+// BuildIndex adds the page index of [Statement] to a database that [Build] made.
+// progress is told how many rows have been counted.
+func BuildIndex(ctx context.Context, path string, progress func(rows int64)) error {
+	db, err := connect.OpenSQLiteFile(path, url.Values{"mode": {"rw"}})
+	if err != nil {
+		return err
+	}
+	spec := pageindex.Spec{Table: "orders", Order: orderBy, Progress: func(rows, _ int64) { progress(rows) }}
+	_, err = pageindex.Build(ctx, sqlite.FromDB(db), spec)
+	return errors.Join(err, db.Close())
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/riffle-db/riffle"
 )
@@ -21,6 +22,7 @@ type document struct {
 	Page     int               `json:"page,omitempty"`
 	Total    *riffle.Total     `json:"total,omitempty"`
 	Strategy riffle.Strategy   `json:"strategy"`
+	AsOf     time.Time         `json:"as_of,omitzero"`
 }
 
 // CheckColumns refuses columns that cannot be the members of one object.
@@ -49,6 +51,7 @@ func Write(w io.Writer, columns []riffle.Column, page *riffle.Page[[]any]) error
 		Page:     page.Number,
 		Total:    page.Total,
 		Strategy: page.Strategy,
+		AsOf:     page.AsOf,
 	}
 	if page.HasNext {
 		doc.Next = &page.Next

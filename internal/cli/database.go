@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/riffle-db/riffle/internal/connect"
+)
+
+const databaseVariable = "RIFFLE_DB"
+
+// databaseFlags are the flags of every command that connects.
+type databaseFlags struct {
+	url            string
+	connectTimeout time.Duration
+}
+
+func (f *databaseFlags) register(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&f.url, "db", "", "`URL` of the database: postgres://..., mysql://... or sqlite:PATH (default $"+databaseVariable+")")
+	complete(cmd, "db", completeURL)
+}
+
+// registerLimits is apart from register so that help lists the limits last.
+func (f *databaseFlags) registerLimits(cmd *cobra.Command) {
+	f.connectTimeout = 5 * time.Second
+	cmd.Flags().Var((*duration)(&f.connectTimeout), "connect-timeout", "time allowed to reach a server")
+	complete(cmd, "connect-timeout", oneOf("1s", "5s", "30s"))
+}
+
+// completeURL offers the schemes, and then for sqlite: the files.
+func completeURL(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	const unfinished = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	path, isFile := strings.CutPrefix(typed, "sqlite:")
+	if !isFile {
+		return slices.DeleteFunc(connect.Prefixes(), func(p string) bool { return !strings.HasPrefix(p, typed) }), unfinished
+	}
+	directory, start := filepath.Split(path)
+	entries, _ := os.ReadDir(cmp.Or(directory, ".")) // nothing to offer if it fails
+	var urls []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, start) {
+			if entry.IsDir() {
+				name += "/"
+			}
+			urls = append(urls, "sqlite:"+directory+name)
+		}
+	}
+	return urls, unfinished
+}
+
+// check takes the URL from the environment unless the flag gave one.
+func (f *databaseFlags) check(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("db") {
+		f.url = os.Getenv(databaseVariable)
+	}
+	if f.url == "" {
+		return usagef("no database; give --db URL or set %s", databaseVariable)
+	}
+	return nil
+}
+
+// withDatabase connects, calls use and disconnects.
+func (f *databaseFlags) withDatabase(cmd *cobra.Command, options connect.Options, use func(connect.Database) error) error {
+	options.ConnectTimeout = f.connectTimeout
+	db, err := connect.Open(cmd.Context(), f.url, options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(db), db.Close())
+}
