@@ -30,7 +30,8 @@ func TestConformance(t *testing.T) {
 			t.Run(server.name+mode.name, func(t *testing.T) {
 				target := sharedTarget
 				target.NewDatabase = func(t *testing.T) string { return server.database(t).DSN + mode.settings }
-				target.Features = server.features
+				target.Features = server.features | riffletest.Replace | riffletest.RowLocks
+				target.Thorough = mode.name == ""
 				target.Keys = slices.Concat(sharedKeys, server.keys)
 				target.Cases = slices.Concat(shapeCases, keyCases, longPrefixCases(), changeCases, server.cases)
 				riffletest.Run(t, target)
@@ -57,8 +58,13 @@ var sharedTarget = riffletest.Target{
 		DropIndex:    "DROP INDEX {ix} ON {t}",
 		AllowNulls:   "ALTER TABLE {t} MODIFY v int NULL",
 		RetypeAsText: "ALTER TABLE {t} MODIFY v varchar(20) NOT NULL",
+		Upsert:       "ON DUPLICATE KEY UPDATE v = VALUES(v)",
+		Objects: `SELECT table_name FROM information_schema.tables WHERE table_schema = database()
+			UNION ALL SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = database()
+			UNION ALL SELECT routine_name FROM information_schema.routines WHERE routine_schema = database()`,
 	},
-	Volatile: []string{"RAND()", "rand ( 7 )", "uuid()", "NOW(6)", "sysdate(6)", "CURRENT_TIMESTAMP", "unix_timestamp()"},
+	Volatile:   []string{"RAND()", "rand ( 7 )", "uuid()", "NOW(6)", "sysdate(6)", "CURRENT_TIMESTAMP", "unix_timestamp()"},
+	IndexCases: indexCases,
 
 	// MariaDB counts the entries that index condition pushdown rejects apart.
 	RowsRead: func(t *testing.T, tx riffletest.Handle, _ string) int {

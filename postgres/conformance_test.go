@@ -2,8 +2,10 @@ package postgres_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -33,6 +35,7 @@ func TestConformance(t *testing.T) {
 		t.Run(driver.name, func(t *testing.T) {
 			target := postgresTarget
 			target.Connect = driver.connect
+			target.Thorough = driver.name == "pgx"
 			target.NewDatabase = func(t *testing.T) string { return testdb.Postgres(t).DSN + driver.settings }
 			riffletest.Run(t, target)
 		})
@@ -58,12 +61,16 @@ var postgresTarget = riffletest.Target{
 		DropIndex:    "DROP INDEX {ix}",
 		AllowNulls:   "ALTER TABLE {t} ALTER v DROP NOT NULL",
 		RetypeAsText: "ALTER TABLE {t} ALTER v TYPE text",
+		Upsert:       "ON CONFLICT (id) DO UPDATE SET v = excluded.v",
+		Objects: `SELECT relname::text FROM pg_class UNION ALL SELECT tgname FROM pg_trigger
+			UNION ALL SELECT proname FROM pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace`,
 	},
 	Features: riffletest.FullJoin | riffletest.Lateral | riffletest.PartialIndex |
-		riffletest.IndexCollation | riffletest.IndexNulls | riffletest.Estimates,
-	Volatile: []string{"random()", "pg_catalog.RANDOM ()", "gen_random_uuid()", "now()", "clock_timestamp()", "CURRENT_TIMESTAMP"},
-	Keys:     slices.Concat(keyTypes, keysUnderSettings),
-	Cases:    slices.Concat(shapeCases, catalogCases, changeCases),
+		riffletest.IndexCollation | riffletest.IndexNulls | riffletest.Estimates | riffletest.RowLocks,
+	Volatile:   []string{"random()", "pg_catalog.RANDOM ()", "gen_random_uuid()", "now()", "clock_timestamp()", "CURRENT_TIMESTAMP"},
+	Keys:       slices.Concat(keyTypes, keysUnderSettings),
+	Cases:      slices.Concat(shapeCases, catalogCases, changeCases),
+	IndexCases: indexCases,
 
 	// An index counts the entries that it returns, and a table the rows that
 	// sequential scans return. Fetches follow from the first.
@@ -82,6 +89,12 @@ func connectNative(address string, size int) (riffletest.Pool, error) {
 	if err != nil {
 		return riffletest.Pool{}, err
 	}
+	begin := func(ctx context.Context, level pgx.TxIsoLevel) (riffletest.Handle, error) {
+		tx, err := pool.BeginTx(ctx, pgx.TxOptions{IsoLevel: level})
+		h := nativeHandle(tx, func() error { return tx.Rollback(ctx) })
+		h.Commit = func() error { return tx.Commit(ctx) }
+		return h, err
+	}
 	return riffletest.Pool{
 		Handle: nativeHandle(pool, func() error { pool.Close(); return nil }),
 		Conn: func(ctx context.Context) (riffletest.Handle, error) {
@@ -91,9 +104,9 @@ func connectNative(address string, size int) (riffletest.Pool, error) {
 			}
 			return nativeHandle(conn.Conn(), func() error { conn.Release(); return nil }), nil
 		},
-		Begin: func(ctx context.Context) (riffletest.Handle, error) {
-			tx, err := pool.Begin(ctx)
-			return nativeHandle(tx, func() error { return tx.Rollback(ctx) }), err
+		Begin: func(ctx context.Context) (riffletest.Handle, error) { return begin(ctx, "") },
+		BeginAt: func(ctx context.Context, level sql.IsolationLevel) (riffletest.Handle, error) {
+			return begin(ctx, pgx.TxIsoLevel(strings.ToLower(level.String())))
 		},
 	}, nil
 }

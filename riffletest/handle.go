@@ -17,12 +17,16 @@ type Handle struct {
 	Query    func(ctx context.Context, statement string, args ...any) (Rows, error)
 	// Close releases the handle. It rolls a transaction back.
 	Close func() error
+	// Commit is nil unless the handle is a transaction.
+	Commit func() error
 }
 
 // Pool is a [Handle] that lends connections and begins transactions.
 type Pool struct {
 	Handle
 	Conn, Begin func(ctx context.Context) (Handle, error)
+	// BeginAt is Begin at an isolation level, on an engine with [RowLocks].
+	BeginAt func(ctx context.Context, level sql.IsolationLevel) (Handle, error)
 }
 
 // Rows is the part of [sql.Rows] that the suite needs.
@@ -51,6 +55,15 @@ func ConnectSQL[D SQLDatabase](driver string, fromDB func(*sql.DB) D) func(strin
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		database := fromDB(db)
+		beginAt := func(ctx context.Context, level sql.IsolationLevel) (Handle, error) {
+			tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: level})
+			if err != nil {
+				return Handle{}, err
+			}
+			h := sqlHandle(database.Tx(tx), tx, tx.Rollback)
+			h.Commit = tx.Commit
+			return h, nil
+		}
 		return Pool{
 			Handle: sqlHandle(database, db, db.Close),
 			Conn: func(ctx context.Context) (Handle, error) {
@@ -60,13 +73,8 @@ func ConnectSQL[D SQLDatabase](driver string, fromDB func(*sql.DB) D) func(strin
 				}
 				return sqlHandle(database.Conn(conn), conn, conn.Close), nil
 			},
-			Begin: func(ctx context.Context) (Handle, error) {
-				tx, err := db.BeginTx(ctx, nil)
-				if err != nil {
-					return Handle{}, err
-				}
-				return sqlHandle(database.Tx(tx), tx, tx.Rollback), nil
-			},
+			Begin:   func(ctx context.Context) (Handle, error) { return beginAt(ctx, sql.LevelDefault) },
+			BeginAt: beginAt,
 		}, nil
 	}
 }

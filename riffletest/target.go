@@ -39,6 +39,11 @@ type Target struct {
 	// Keys and Cases are the engine's own, and run beside the portable ones.
 	Keys  []Key
 	Cases []Case
+	// IndexCases are the engine's own too, and run only if Thorough is set.
+	IndexCases []IndexCase
+	// Thorough adds the slower tests of the page index, in which the driver has no
+	// part. One driver of each engine should set it.
+	Thorough bool
 
 	// ConnectCounting, if set, takes the place of Connect where rows are counted.
 	// Those statements all read "FROM {t} t", whose key is id.
@@ -74,6 +79,10 @@ type Spelling struct {
 	// AllowNulls and RetypeAsText are scripts that change the column v of {t},
 	// which starts as an int NOT NULL without an index.
 	AllowNulls, RetypeAsText string
+	// Upsert ends an INSERT into {t}, so that a row whose id is taken sets v instead.
+	Upsert string
+	// Objects lists the names of all tables, indexes, views, triggers and routines.
+	Objects string
 }
 
 // Feature is a set of abilities that not every engine has.
@@ -94,6 +103,10 @@ const (
 	Estimates
 	// RowID gives every table a key, declared or not.
 	RowID
+	// Replace is REPLACE INTO.
+	Replace
+	// RowLocks lets transactions write at the same time, and offers READ COMMITTED.
+	RowLocks
 )
 
 func (t *Target) has(features Feature) bool { return t.Features&features == features }
