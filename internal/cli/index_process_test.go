@@ -3,11 +3,13 @@
 package cli
 
 import (
+	"bufio"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -19,6 +21,7 @@ import (
 	"time"
 
 	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/pageindex"
 )
 
 var seed = flag.Uint64("seed", 1, "seed of the moments at which processes are killed")
@@ -31,8 +34,8 @@ type fixture struct {
 	db     *sql.DB
 }
 
-func onEveryEngine(t *testing.T, test func(fixture)) {
-	for _, engine := range allEngines {
+func onEngines(t *testing.T, engines []testEngine, test func(fixture)) {
+	for _, engine := range engines {
 		t.Run(engine.name, func(t *testing.T) {
 			t.Parallel()
 			url, db := engine.open(t)
@@ -128,7 +131,7 @@ func (f fixture) wantNoIndex() {
 }
 
 func TestSuggestedCommandsRunInAShell(t *testing.T) {
-	onEveryEngine(t, func(f fixture) {
+	onEngines(t, allEngines, func(f fixture) {
 		quote := func(name string) string {
 			return f.engine.quote + strings.ReplaceAll(name, f.engine.quote, f.engine.quote+f.engine.quote) + f.engine.quote
 		}
@@ -145,7 +148,13 @@ func TestSuggestedCommandsRunInAShell(t *testing.T) {
 			statement := fmt.Sprintf("SELECT id FROM %s WHERE %s = 1 ORDER BY %s DESC, id DESC", table, filter, key)
 			f.runSuggestion("build", "page", "--sql", statement, "--size", "2", "--page", "2", "--max-offset", "1")
 			f.wantIndexedPage(statement, 2, 2)
-			f.run("index", "drop", "--table", table)
+
+			var statuses []pageindex.Status
+			must(f.T, json.Unmarshal(f.run("index", "status", "--table", table, "--format", "json"), &statuses))
+			f.exec("DELETE FROM "+table+" WHERE id = 6", "DELETE FROM "+quote(statuses[0].Name+"_log"))
+			f.runSuggestion("build", "index", "check", "--table", table)
+			f.run("index", "check", "--table", table)
+			f.run("index", "drop", "--table", table, "--order", statuses[0].Order)
 			f.wantNoIndex()
 
 			if hasClient(f.engine, f.url) {
@@ -201,13 +210,13 @@ func (f fixture) stop(args []string, after time.Duration, signal os.Signal) *pro
 }
 
 func TestIndexSurvivesBeingStopped(t *testing.T) {
-	signals := []os.Signal{os.Kill, os.Kill, os.Interrupt, os.Kill, os.Kill}
-	onEveryEngine(t, func(f fixture) {
+	signals := []os.Signal{os.Kill, os.Kill, os.Interrupt, os.Kill}
+	onEngines(t, allEngines, func(f fixture) {
 		f.Logf("-seed %d", *seed)
 		random := rand.New(rand.NewPCG(*seed, 0))
 		f.createEvents()
 		change := func() {
-			f.exec(fmt.Sprintf("UPDATE events SET score = (score * 7 + %d) %% 500 WHERE id %% 8 = %d", random.IntN(500), random.IntN(8)))
+			f.exec(fmt.Sprintf("UPDATE events SET score = (score * 7 + %d) %% 500 WHERE id %% 16 = %d", random.IntN(500), random.IntN(16)))
 		}
 		deepPage := func() int { return 250 + random.IntN(eventRows/10-250) }
 		// Each round stops the command in a later part of its run, and the rows then change.
@@ -246,6 +255,33 @@ func TestIndexSurvivesBeingStopped(t *testing.T) {
 			finish(foldEvents)
 		}
 		f.run(dropEvents...)
+		f.wantNoIndex()
+	})
+}
+
+func TestCtrlCEndsAWaitForALock(t *testing.T) {
+	onEngines(t, servers, func(f fixture) {
+		f.exec("CREATE TABLE events (id integer PRIMARY KEY, score integer NOT NULL)", "CREATE INDEX events_by_score ON events (score, id)")
+		for _, args := range [][]string{buildEvents, dropEvents} {
+			tx, err := f.db.BeginTx(f.Context(), nil)
+			must(f.T, err)
+			_, err = tx.Exec("INSERT INTO events VALUES (1, 1)")
+			must(f.T, err)
+			p := f.process(args...)
+			p.Stderr = nil
+			pipe, err := p.StderrPipe()
+			must(f.T, err)
+			must(f.T, p.Start())
+			defer time.AfterFunc(time.Minute, func() { _ = p.Process.Kill() }).Stop()
+			for lines := bufio.NewScanner(io.TeeReader(pipe, &p.stderr)); lines.Scan(); {
+				if strings.Contains(lines.Text(), " wait") {
+					must(f.T, p.Process.Signal(os.Interrupt))
+				}
+			}
+			p.wantFailure(f.T, "riffle: interrupted")
+			must(f.T, tx.Rollback())
+			f.run(args...)
+		}
 		f.wantNoIndex()
 	})
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -86,19 +87,29 @@ is left once the table is gone. Finding nothing to drop is a success.`,
 				if len(found) == 0 {
 					cmd.PrintErrf("Nothing to drop: %s.\n", flags.noIndex())
 				}
-				return tryEach(found, func(ix foundIndex) error {
-					err := ix.Drop(cmd.Context())
-					if err == nil {
-						cmd.PrintErrf("Dropped %s.\n", ix.label())
-					}
-					return err
-				})
+				return tryEach(found, func(ix foundIndex) error { return dropIndex(cmd, ix) })
 			})
 		}),
 	}
 	flags.registerChoice(cmd)
 	flags.registerLimits(cmd)
 	return cmd
+}
+
+// slowDrop is when a drop explains why it has not finished.
+const slowDrop = 2 * time.Second
+
+func dropIndex(cmd *cobra.Command, ix foundIndex) error {
+	slow := time.AfterFunc(slowDrop, func() {
+		cmd.PrintErrln("note: still dropping; it waits for any open transaction that has used the table")
+	})
+	err := ix.Drop(cmd.Context())
+	slow.Stop()
+	if err != nil {
+		return fmt.Errorf("%s: %w", ix.label(), err)
+	}
+	cmd.PrintErrf("Dropped %s.\n", ix.label())
+	return nil
 }
 
 // forEach does work on each chosen index, and fails if there is none.

@@ -42,7 +42,8 @@ var (
 	mysqlEngine    = testEngine{"mysql", "mysql", "mysql", "?", "`", testdb.MySQL, mysqlObjects, mysqlClient}
 	mariadbEngine  = testEngine{"mariadb", "mysql", "mysql", "?", "`", testdb.MariaDB, mysqlObjects, mysqlClient}
 
-	allEngines = []testEngine{sqliteEngine, postgresEngine, mysqlEngine, mariadbEngine}
+	servers    = []testEngine{postgresEngine, mysqlEngine, mariadbEngine}
+	allEngines = append([]testEngine{sqliteEngine}, servers...)
 )
 
 func newSQLite(t testing.TB) testdb.Database {
