@@ -99,6 +99,9 @@ type Seek struct {
 	MaxTies int
 	// WantBehind asks for [Flags.Behind], which can cost a second statement.
 	WantBehind bool
+	// KeysOnly says that the sink will not read its rows, which the engine may then
+	// leave out. It is for a seek with no edges, no skip and no limit.
+	KeysOnly bool
 }
 
 // NoLimit is the Limit of a [Seek] that reads to the end.

@@ -16,7 +16,7 @@ const maxWidth = 16 << 10
 // readPage takes the rows of one statement.
 func (r *run) readPage(rows Rows) error {
 	n := len(r.keys)
-	r.peeked = append(r.peeked[:0], r.readColumns...)
+	r.peeked = append(r.peeked[:0], r.project(r.keysOnly).readColumns...)
 	for _, flag := range [...]bool{r.flagsFrom, r.flagsUntil} {
 		if flag {
 			r.peeked = append(r.peeked, r.block.width+len(r.peeked)-n)
@@ -122,7 +122,8 @@ func (r *run) checkColumns(rows Rows, flags int) error {
 	if err != nil {
 		return err
 	}
-	if want := r.block.names; len(names) != r.block.width+flags || !slices.Equal(names[:len(want)], want) {
+	selected := r.project(r.keysOnly)
+	if want := selected.block.names; len(names) != selected.block.width+flags || !slices.Equal(names[:len(want)], want) {
 		return engine.Stale("the statement now selects other columns")
 	}
 	if !r.checksTypes {
@@ -132,7 +133,7 @@ func (r *run) checkColumns(rows Rows, flags int) error {
 	if err != nil {
 		return err
 	}
-	for _, key := range r.keys {
+	for _, key := range selected.keys {
 		if fits := key.Codec.Fits; fits != nil && !fits(types[key.sortColumn]) {
 			r.doubted = append(r.doubted, key)
 		}

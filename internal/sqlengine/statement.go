@@ -2,6 +2,7 @@ package sqlengine
 
 import (
 	"encoding/binary"
+	"strings"
 	"sync"
 
 	"github.com/riffle-db/riffle/internal/sqltext"
@@ -44,6 +45,8 @@ type variant struct {
 	strict bool
 	// counts returns the number of rows, up to limit if that is not zero.
 	counts bool
+	// keysOnly selects the keys in place of the user's columns.
+	keysOnly bool
 }
 
 // The values of the column that variant.flagsUntil adds.
@@ -101,6 +104,41 @@ func (c *statementCache) put(id []byte, stmt *pageStatement) {
 	c.byVariant[string(id)] = stmt
 }
 
+// statement leaves out the user's columns if the seek has no use for them, and they
+// have no bearing on which rows there are.
+func (r *run) statement(v *variant) *pageStatement {
+	v.keysOnly = r.seek.KeysOnly && r.plainCount && r.block.direct && len(r.keys) > 0
+	return r.plan.statement(v)
+}
+
+// projection is a select list, and where the keys are in it.
+type projection struct {
+	block       *Block
+	keys        []*Key
+	readColumns []int
+}
+
+func (p *plan) project(keysOnly bool) projection {
+	if !keysOnly {
+		return projection{p.block, p.keys, p.readColumns}
+	}
+	block := *p.block
+	block.items, block.width, block.names = "", 0, nil
+	narrow := projection{block: &block}
+	for _, key := range p.keys {
+		moved := *key
+		if moved.sortColumn = block.width; !key.unselected {
+			moved.readColumn = block.addColumn(key.Sort())
+		}
+		if key.Codec.Read != "" {
+			moved.readColumn = block.addColumn(key.Codec.Read)
+		}
+		narrow.keys, narrow.readColumns = append(narrow.keys, &moved), append(narrow.readColumns, moved.readColumn)
+	}
+	block.items = strings.TrimPrefix(block.items, ", ")
+	return narrow
+}
+
 // statement returns the statement for v, which it spells only the first time.
 func (p *plan) statement(v *variant) *pageStatement {
 	id := p.appendVariant(make([]byte, 0, 64), v)
@@ -120,7 +158,7 @@ func (p *plan) statement(v *variant) *pageStatement {
 
 func (p *plan) appendVariant(id []byte, v *variant) []byte {
 	flags := uint64(v.segment)
-	for _, flag := range [...]bool{v.backward, v.seeks, v.flagsFrom, v.flagsUntil, v.far != nil, v.scouts, v.skips, v.defers, v.strict, v.counts} {
+	for _, flag := range [...]bool{v.backward, v.seeks, v.flagsFrom, v.flagsUntil, v.far != nil, v.scouts, v.skips, v.defers, v.strict, v.counts, v.keysOnly} {
 		if flags <<= 1; flag {
 			flags |= 1
 		}
@@ -168,8 +206,9 @@ func (p *plan) draft(v *variant) *Draft {
 	if v.skips {
 		a = a.inOneStatement(v.seeks)
 	}
+	selected := p.project(v.keysOnly)
 	d := &Draft{
-		Block: p.block, Limit: v.limit, Guard: p.guards.first, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
+		Block: selected.block, Limit: v.limit, Guard: p.guards.first, Obvious: a.obvious, Bounded: a.bounded || v.limit == 0,
 		Index: a.index, Partial: a.partial, Version: p.version, traits: p.traits, access: a,
 	}
 	if v.sortWidth > p.traits.SortedWidth {
@@ -208,7 +247,7 @@ func (p *plan) draft(v *variant) *Draft {
 		}
 		d.flags = append(d.flags, flag+" ELSE 0 END AS riffle_until")
 	}
-	for i, key := range p.keys {
+	for i, key := range selected.keys {
 		term := Term{
 			Key: key, Desc: key.Desc != v.backward, NullsFirst: p.sortedNullsFirst(a, i) != v.backward,
 			Constant: i == 0 && v.segment == nullsOnly || d.from.pins(i),
