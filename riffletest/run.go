@@ -36,6 +36,7 @@ func Run(t *testing.T, target Target) {
 		{"properties", testProperties},
 		{"navigation", testNavigation},
 		{"jumps", testJumps},
+		{"landmarks", testLandmarks},
 		{"page index", testPageIndex},
 		{"iterators", testIterators},
 		{"row types", testRowTypes},
