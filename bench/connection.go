@@ -9,6 +9,7 @@ import (
 	_ "modernc.org/sqlite" // registers "sqlite"
 
 	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/pageindex"
 	"github.com/riffle-db/riffle/pgxriffle"
 )
 
@@ -16,12 +17,15 @@ import (
 // so that they meet the same server process and the same caches.
 type connection struct {
 	target
-	dsn string
-	db  *sql.DB
+	data dataset
+	dsn  string
+	db   *sql.DB
 	// pool is set for a native target, whose pages do not use db.
 	pool *pgxpool.Pool
 	// mirrored is whether mixed sortings have their mirrored index.
 	mirrored bool
+	// pageIndexes are those of orders, one for each sorting, once they are known to be ready.
+	pageIndexes []*pageindex.Index
 }
 
 // resultRows is what database/sql and pgx have in common. Both close it when
@@ -78,17 +82,22 @@ func (c *connection) prepare(ctx context.Context, query string) (statement, erro
 }
 
 // each runs a one-off query on the connection that pages use.
-func (c *connection) each(ctx context.Context, query string, visit func(resultRows) error) (err error) {
+func (c *connection) each(ctx context.Context, query string, visit func(resultRows) error, args ...any) (err error) {
 	var rows resultRows
 	if c.native {
-		rows, err = c.pool.Query(ctx, query)
+		rows, err = c.pool.Query(ctx, query, args...)
 	} else {
-		rows, err = c.db.QueryContext(ctx, query)
+		rows, err = c.db.QueryContext(ctx, query, args...)
 	}
 	if err != nil {
 		return err
 	}
 	return drain(rows, visit)
+}
+
+// value scans the one value that a query gives.
+func (c *connection) value(ctx context.Context, query string, dest any, args ...any) error {
+	return c.each(ctx, query, func(row resultRows) error { return row.Scan(dest) }, args...)
 }
 
 // drain visits rows until one fails, and always reads to the end, which closes them.

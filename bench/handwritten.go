@@ -50,11 +50,8 @@ func handContenders(ctx context.Context, c *connection, sc scenario) ([]contende
 }
 
 func offsetContender(ctx context.Context, c *connection, sc scenario) (contender, error) {
-	query, _ := c.placeholders(fmt.Sprintf("%s ORDER BY %s LIMIT %d OFFSET {0}", selectAll, sc.sorting, sc.size+1))
-	run, err := c.prepare(ctx, query)
-	skip := func(ctx context.Context, spot int) (resultRows, error) { return run(ctx, sc.spots[spot].offset) }
-	sc.backward = false
-	return contender{roleOffset, "OFFSET", (&handWritten{scenario: sc}).rowsOnly(skip)}, err
+	skip, err := prepareOffset(ctx, c, whole(sc.sorting), sc.size)
+	return contender{roleOffset, "OFFSET", func(ctx context.Context, spot int) (page, error) { return skip(ctx, sc.spots[spot].offset) }}, err
 }
 
 func (h *handWritten) prepare(ctx context.Context, text string) boundStatement {

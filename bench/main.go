@@ -2,9 +2,9 @@
 // gorm-cursor-paginator and OFFSET, and prints Markdown tables.
 //
 // It always has SQLite, and takes servers from RIFFLE_TEST_POSTGRES,
-// RIFFLE_TEST_MYSQL and RIFFLE_TEST_MARIADB. On each it leaves a database named
-// riffle_bench_ROWS for the next run. To use throwaway servers, from the root of
-// the repository:
+// RIFFLE_TEST_MYSQL and RIFFLE_TEST_MARIADB. On each it leaves databases whose
+// names begin with riffle_bench_ for the next run. To use throwaway servers, from
+// the root of the repository:
 //
 //	go run ./internal/testall -cache 2048 -exec -- go -C bench run . -mirror
 //
@@ -13,10 +13,17 @@
 //	go run . -engines pgx -run status/deep-forward -floor-only -rounds 2000 -cpuprofile cpu.prof
 //	go tool pprof -tagfocus contender=riffle cpu.prof
 //
+// With -jumps it measures numbered pages instead, and with -page-index the page
+// index. That stays built, so one part can be repeated in seconds:
+//
+//	go run . -page-index -engines mysql -parts jumps -run range -floor-only -cpuprofile cpu.prof
+//	go tool pprof -tagfocus contender=jump cpu.prof
+//
 // It fails if any contender but the peer returns a wrong page.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,19 +33,20 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"time"
 )
 
 type options struct {
-	targets                                               []target
-	filter                                                *regexp.Regexp
-	rows, size, rounds                                    int
-	budget                                                time.Duration
-	dir, cpuProfile                                       string
-	mirror, background, floorOnly, jumps, reload, verbose bool
+	targets                                        []target
+	filter                                         *regexp.Regexp
+	parts                                          []indexPart
+	rows, size, rounds, samples                    int
+	budget                                         time.Duration
+	dir, cpuProfile                                string
+	jumps, pageIndex                               bool
+	mirror, background, floorOnly, reload, verbose bool
 }
 
 func main() {
@@ -59,31 +67,44 @@ func main() {
 func parseFlags(args []string) (opts options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	engines := flags.String("engines", "", "a `list` from sqlite,postgres,pgx,mysql,mariadb (default all that are available)")
-	filter := flags.String("run", "", "measure only the cases that match this `regexp`, such as mysql/status/deep-backward")
-	flags.IntVar(&opts.rows, "rows", 2_000_000, "rows in the table")
+	filter := flags.String("run", "", "measure only the cases that match this `regexp`, such as mysql/status/deep-backward, with -jumps mysql/wide/status, or with -page-index mysql/range")
+	flags.IntVar(&opts.rows, "rows", 0, "rows in the table (default 2000000, or with -page-index 10000000)")
 	flags.IntVar(&opts.size, "size", 20, "rows in a page")
 	flags.IntVar(&opts.rounds, "rounds", 41, "rounds for each case")
+	flags.IntVar(&opts.samples, "samples", 3, "with -jumps or -page-index, how often to time what is too slow for rounds")
 	flags.DurationVar(&opts.budget, "budget", 500*time.Millisecond, "time in each case after which a slow contender starts no more pages")
 	flags.StringVar(&opts.dir, "dir", os.TempDir(), "`folder` for the SQLite file")
 	flags.StringVar(&opts.cpuProfile, "cpuprofile", "", "write a CPU profile of the measuring, tagged by contender, to this `file`")
 	flags.BoolVar(&opts.mirror, "mirror", false, "give MySQL the mirrored index that it needs to go backwards in a mixed order; without the flag, drop it")
 	flags.BoolVar(&opts.background, "background", false, "pass context.Background instead of a cancellable context")
-	flags.BoolVar(&opts.floorOnly, "floor-only", false, "leave out the peer and OFFSET")
-	flags.BoolVar(&opts.jumps, "jumps", false, "measure numbered pages beside OFFSET, instead of cursor pages")
+	flags.BoolVar(&opts.floorOnly, "floor-only", false, "leave out the peer and OFFSET, and with -page-index the deferred join, COUNT(*) and warming the caches")
+	flags.BoolVar(&opts.jumps, "jumps", false, "measure numbered pages beside OFFSET, on narrow and wide rows, instead of cursor pages")
+	flags.BoolVar(&opts.pageIndex, "page-index", false, "measure the page index, on -rows and a tenth as many, instead of cursor pages")
+	parts := flags.String("parts", indexPartNames(), "with -page-index, the `list` of parts to measure")
 	flags.BoolVar(&opts.reload, "reload", false, "load the rows again, even if they are there")
 	flags.BoolVar(&opts.verbose, "v", false, "also list every contender's time")
 	if err := flags.Parse(args); err != nil {
 		return opts, err
 	}
-	switch {
+	if opts.pageIndex {
+		opts.rows = cmp.Or(opts.rows, 10_000_000)
+	}
+	switch opts.rows = cmp.Or(opts.rows, 2_000_000); {
 	case flags.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case opts.size < 1 || opts.rounds < 1:
-		return opts, errors.New("-size and -rounds must be at least 1")
+	case min(opts.size, opts.rounds, opts.samples) < 1:
+		return opts, errors.New("-size, -rounds and -samples must be at least 1")
+	case opts.jumps && opts.pageIndex:
+		return opts, errors.New("-jumps and -page-index exclude each other")
+	case opts.pageIndex && opts.rows < 10*usualBacklog:
+		return opts, fmt.Errorf("-page-index needs -rows of at least %d, for its backlogs", 10*usualBacklog)
 	case opts.rows/500 < opts.size:
 		return opts, errors.New("-rows must be at least 500 times -size, for the largest tie group to span pages")
 	}
 	if opts.filter, err = regexp.Compile(*filter); err != nil {
+		return opts, err
+	}
+	if opts.parts, err = chooseIndexParts(*parts); err != nil {
 		return opts, err
 	}
 	opts.targets, err = chooseTargets(*engines)
@@ -114,48 +135,26 @@ func chooseTargets(list string) (chosen []target, err error) {
 	return chosen, nil
 }
 
-// run does all the loading and walking first, to keep it out of the profile.
-func run(ctx context.Context, opts options, w io.Writer) error {
-	plan := planner{opts, map[scenarioSet][]scenario{}}
+func planCursorPages(ctx context.Context, s *session) ([]step, error) {
+	plan := planner{s.options, map[scenarioSet][]scenario{}}
 	var byTarget [][]*trial
-	for _, t := range opts.targets {
-		conn, err := openLoaded(ctx, t, opts)
+	for _, t := range s.targets {
+		conn, err := s.open(ctx, t, dataset{rows: s.rows})
 		if err != nil {
-			return fmt.Errorf("%s: %w", t.name, err)
-		}
-		defer conn.close()
-		if opts.jumps {
-			if err := measureJumps(ctx, conn, opts, w); err != nil {
-				return fmt.Errorf("%s: %w", t.name, err)
-			}
-			continue
+			return nil, err
 		}
 		trials, err := plan.trials(ctx, conn)
 		if err != nil {
-			return fmt.Errorf("%s: %w", t.name, err)
+			return nil, fmt.Errorf("%s: %w", t.name, err)
 		}
 		if len(trials) > 0 {
 			byTarget = append(byTarget, trials)
 		}
 	}
-	if opts.jumps {
-		return nil
-	}
 	if byTarget == nil {
-		return fmt.Errorf("no case matches -run %s", opts.filter)
+		return nil, nil
 	}
-	if opts.cpuProfile != "" {
-		file, err := os.Create(opts.cpuProfile)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
-	}
-	return measureAll(ctx, byTarget, opts, w)
+	return []step{{"cursor pages", func() error { return measureAll(ctx, byTarget, s.options, s.out) }}}, nil
 }
 
 func measureAll(ctx context.Context, byTarget [][]*trial, opts options, w io.Writer) error {
@@ -175,7 +174,7 @@ func measureAll(ctx context.Context, byTarget [][]*trial, opts options, w io.Wri
 		}
 		conn := trials[0].conn
 		var version string
-		if err := conn.each(ctx, conn.versionQuery, func(row resultRows) error { return row.Scan(&version) }); err != nil {
+		if err := conn.value(ctx, conn.versionQuery, &version); err != nil {
 			return err
 		}
 		printTarget(w, trials, version, opts.verbose)

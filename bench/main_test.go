@@ -1,21 +1,32 @@
 package main
 
 import (
-	"io"
+	"strings"
 	"testing"
 )
 
-// TestContendersAgree runs the whole benchmark on a small table. It fails if
-// Riffle or a hand-written form returns a wrong page.
+// TestContendersAgree runs each mode on small tables. It fails if Riffle or a
+// hand-written form returns a wrong page or total, or a page index is not used.
 func TestContendersAgree(t *testing.T) {
-	opts, err := parseFlags([]string{"-rows=10000", "-rounds=1", "-budget=50ms", "-mirror", "-reload", "-v", "-dir", t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
+	modes := []struct{ name, flags, lastTable string }{
+		{"cursors", "-mirror -v", "### Goals"},
+		{"jumps", "-jumps", "wide rows"},
+		{"page index", "-page-index", "A bulk load"},
 	}
-	for _, opts.jumps = range []bool{false, true} {
-		if err := run(t.Context(), opts, io.Discard); err != nil {
-			t.Fatal(err)
-		}
-		opts.reload = false
+	for _, mode := range modes {
+		t.Run(mode.name, func(t *testing.T) {
+			flags := "-rows=10000 -rounds=1 -samples=1 -budget=50ms -reload " + mode.flags
+			opts, err := parseFlags(append(strings.Fields(flags), "-dir", t.TempDir()))
+			if err != nil {
+				t.Fatal(err)
+			}
+			var report strings.Builder
+			if err := run(t.Context(), opts, &report); err != nil {
+				t.Fatal(err)
+			}
+			if !strings.Contains(report.String(), mode.lastTable) {
+				t.Errorf("the report lacks %q:\n%s", mode.lastTable, &report)
+			}
+		})
 	}
 }

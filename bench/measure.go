@@ -67,7 +67,7 @@ func (t *trial) measure(ctx context.Context, opts options) error {
 			quick = append(quick, r)
 		}
 	}
-	if err := meter.race(quick, opts.rounds); err != nil {
+	if err := meter.race(quick, opts.rounds, len(t.spots)); err != nil {
 		return err
 	}
 	for _, r := range []*result{t.best(roleRiffle), t.floor()} {
@@ -139,19 +139,20 @@ func (m meter) pass(r *result, spots int) error {
 	return nil
 }
 
-// race gives each contender one pass in every round, in shuffled order, so that
-// noise falls on all alike. A contender's time is that of its median round.
-func (m meter) race(results []*result, rounds int) error {
+// race gives each contender one pass of some calls in every round, in shuffled
+// order, so that noise falls on all alike. A contender's time is that of a call in
+// its median round.
+func (m meter) race(results []*result, rounds, calls int) error {
 	defer pprof.SetGoroutineLabels(m.ctx)
 	times := make([][]time.Duration, len(results))
 	for range rounds {
 		for _, i := range rand.Perm(len(results)) {
 			pprof.SetGoroutineLabels(pprof.WithLabels(m.ctx, pprof.Labels("contender", results[i].name)))
 			start := time.Now()
-			if err := m.pass(results[i], len(m.spots)); err != nil {
+			if err := m.pass(results[i], calls); err != nil {
 				return err
 			}
-			times[i] = append(times[i], time.Since(start)/time.Duration(len(m.spots)))
+			times[i] = append(times[i], time.Since(start)/time.Duration(calls))
 		}
 	}
 	for i, r := range results {
@@ -181,6 +182,24 @@ func (m meter) count(r *result) (err error) {
 		})
 	}
 	return err
+}
+
+// entrant is a contender that has no page to show.
+func entrant(name string, call func(context.Context) error) *result {
+	return &result{contender: contender{name: name, fetch: func(ctx context.Context, _ int) (page, error) { return page{}, call(ctx) }}}
+}
+
+// clock adds the time of a call to times.
+func clock(times *[]time.Duration, call func() error) error {
+	start := time.Now()
+	err := call()
+	*times = append(*times, time.Since(start))
+	return err
+}
+
+// sampled is the result of a few slow calls.
+func sampled(times []time.Duration) *result {
+	return &result{time: median(times), slowPages: len(times)}
 }
 
 func median(times []time.Duration) time.Duration {

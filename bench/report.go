@@ -10,13 +10,17 @@ import (
 
 const absent = "–"
 
-func printPreamble(w io.Writer, opts options) {
+func printSetting(w io.Writer, opts options) {
 	caller := "a cancellable context for each page"
 	if opts.background {
 		caller = "context.Background"
 	}
 	fmt.Fprintf(w, "%d rows, pages of %d, %s. %s on %s/%s with %d CPUs.\n\n",
 		opts.rows, opts.size, caller, runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+}
+
+func printPreamble(w io.Writer, opts options) {
+	printSetting(w, opts)
 	fmt.Fprintf(w, "Times are milliseconds a page: the median of %d rounds of %d pages, or with (n) of only n slow pages.\n", opts.rounds, spotsPerScenario)
 	fmt.Fprint(w, `The floor is the fastest hand-written prepared form that gives the rows and both flags; it makes no cursors.
 "Probe" is the fastest form that asks separately for the flag behind the cursor, and "rows only" omits that flag.

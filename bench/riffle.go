@@ -12,12 +12,13 @@ import (
 
 var cursorKey = []byte(rand.Text() + rand.Text())
 
-func prepareRiffle(ctx context.Context, c *connection, s sorting, limits riffle.Limits) (*riffle.Query[order], error) {
-	pager, err := riffle.New(c.forRiffle(), riffle.WithKey(cursorKey), riffle.WithLimits(limits))
+func prepareRiffle(ctx context.Context, c *connection, l listing, limits riffle.Limits, more ...riffle.Option) (*riffle.Query[order], error) {
+	pager, err := riffle.New(c.forRiffle(), append(more, riffle.WithKey(cursorKey), riffle.WithLimits(limits))...)
 	if err != nil {
 		return nil, err
 	}
-	return riffle.Prepare[order](ctx, pager, selectAll+" ORDER BY "+s.String())
+	statement, _ := c.placeholders(selectAll + l.clauses())
+	return riffle.Prepare[order](ctx, pager, statement)
 }
 
 // riffleContenders returns one contender for each scenario, all of one sorting.
@@ -26,7 +27,7 @@ func riffleContenders(ctx context.Context, c *connection, scenarios []scenario) 
 	if err != nil {
 		return nil, err
 	}
-	query, err := prepareRiffle(ctx, c, scenarios[0].sorting, riffle.Limits{MaxPageSize: scenarios[0].size})
+	query, err := prepareRiffle(ctx, c, whole(scenarios[0].sorting), riffle.Limits{MaxPageSize: scenarios[0].size})
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func walkForCursors(ctx context.Context, measured *connection, scenarios []scena
 		return nil, err
 	}
 	defer c.close()
-	query, err := prepareRiffle(ctx, c, scenarios[0].sorting, riffle.Limits{MaxPageSize: stride})
+	query, err := prepareRiffle(ctx, c, whole(scenarios[0].sorting), riffle.Limits{MaxPageSize: stride})
 	if err != nil {
 		return nil, err
 	}

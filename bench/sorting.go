@@ -46,9 +46,11 @@ type sorting struct {
 	keys []key
 }
 
+var byStatus = sorting{"status", []key{{statusColumn, false}, {createdColumn, true}, {idColumn, false}}}
+
 var sortings = []sorting{
 	{"created", []key{{createdColumn, true}, {idColumn, true}}},
-	{"status", []key{{statusColumn, false}, {createdColumn, true}, {idColumn, false}}},
+	byStatus,
 	{"shipped", []key{{shippedColumn, false}, {idColumn, false}}},
 }
 
@@ -77,6 +79,9 @@ func (s sorting) mixed() bool {
 func (s sorting) nullable() bool { return s.keys[0].nullable }
 
 func (s sorting) index() string { return "orders_" + s.name }
+
+// indexKeys ascend where all the keys descend, as most schemas have it.
+func (s sorting) indexKeys() string { return s.reversedIf(s.keys[0].descending).String() }
 
 // mirrorIndex has every direction of [sorting.index] flipped.
 func (s sorting) mirrorIndex() string { return s.index() + "_mirror" }
