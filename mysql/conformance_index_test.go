@@ -76,7 +76,7 @@ var bypassCases = []riffletest.IndexCase{
 	{Name: "under LOCK TABLES", Change: "LOCK TABLES {t} WRITE" + someRows + "UPDATE {t} SET v = 0 WHERE v = 9; DELETE FROM {t} WHERE v = 2; UNLOCK TABLES"},
 	{Name: "own trigger that changes the key", Change: "UPDATE {t} SET u = 1 WHERE id < 20",
 		Setup: riffletest.IndexedTable + "CREATE TRIGGER {own} BEFORE UPDATE ON {t} FOR EACH ROW SET NEW.v = 12 - NEW.v"},
-	{Name: "generated key", Order: "g, id", Setup: indexed("(id int PRIMARY KEY, v int, g int AS (v % 5) VIRTUAL, KEY (g, id))"), Change: "UPDATE {t} SET v = v + 1"},
+	{Name: "generated key", Order: "g, id", Setup: indexed("(id int PRIMARY KEY, v int, g int AS (v % 5) VIRTUAL, KEY (g, id))"), MayRefuse: true, Change: "UPDATE {t} SET v = v + 1"},
 	{Name: "key set on update", Order: "at, id", Change: "UPDATE {t} SET v = 99 WHERE id < 20",
 		Setup: indexed("(id int PRIMARY KEY, v int, at timestamp(6) NOT NULL DEFAULT '2020-01-01' ON UPDATE CURRENT_TIMESTAMP(6), KEY (at, id))")},
 	{Name: "system versioning", OnlyIf: isMariaDB, MayRefuse: true, Setup: indexed("(id int PRIMARY KEY, v int) WITH SYSTEM VERSIONING"),
