@@ -47,6 +47,9 @@ var bypassCases = []riffletest.IndexCase{
 		Setup: parents + indexed("(id int PRIMARY KEY, v int, u int, g int AS (u + 1) VIRTUAL, KEY (g, id))") + "UPDATE {t} SET u = id % 7;" + foreignKey("u", "ON DELETE SET NULL")},
 	{Name: "cascade added", Setup: parents + riffletest.IndexedTable + "UPDATE {t} SET u = id % 7; CREATE INDEX {ix2} ON {t} (u)", Becomes: pageindex.Broken, Unmendable: true,
 		Change: "SET foreign_key_checks = 0;" + foreignKey("u", "ON DELETE CASCADE") + "SET foreign_key_checks = 1; DELETE FROM {p} WHERE id = 3"},
+	{Name: "cascade that came and went", Setup: parents + riffletest.IndexedTable + "UPDATE {t} SET u = id % 7; CREATE INDEX {ix2} ON {t} (u)", Becomes: riffletest.AnyState,
+		Change: "SET foreign_key_checks = 0;" + foreignKey("u", "ON DELETE CASCADE") +
+			"SET foreign_key_checks = 1; DELETE FROM {p} WHERE id = 3; ALTER TABLE {t} DROP FOREIGN KEY {fk}"},
 	{Name: "ordinary index on a prefix", Setup: "CREATE TABLE {t} (id int PRIMARY KEY, v varchar(9), KEY (v(2), id))", Refused: true},
 
 	{Name: "TRUNCATE", Change: "TRUNCATE {t}", Becomes: pageindex.Stale},
@@ -240,6 +243,23 @@ var sessionCases = []riffletest.IndexCase{
 				"REPLACE INTO {t} VALUES (7, 7)", "INSERT IGNORE INTO {t} VALUES (8, 0)", "INSERT INTO {t} VALUES (9, 9) {Upsert}",
 				"UPDATE {t} SET v = last_insert_id(v + 1) WHERE id = 10", "DELETE FROM {t} WHERE v = 4")
 		}},
+	// InnoDB shows a transaction the rows that it has written, however new they are.
+	{Name: "own write to a row newer than the snapshot", Test: func(f *riffletest.IndexFixture) {
+		watch, pool := f.Watch(f.Pool(), riffletest.InOrder), f.Connect(f.Address())
+		for _, c := range []struct{ others, own string }{
+			{"INSERT INTO {t} (id, v) VALUES (50, 0)", "UPDATE {t} SET u = 1 WHERE id = 50"},
+			{"UPDATE {t} SET v = 12 WHERE id = 13", "DELETE FROM {t} WHERE id = 13"},
+		} {
+			tx := f.Begin(pool, sql.LevelRepeatableRead)
+			watch.On(tx).WantServed("at first")
+			f.Exec(c.others)
+			// MariaDB may turn such a write down instead.
+			if f.ExecOn(tx, c.own) == nil {
+				watch.On(tx).WantRight(c.own)
+			}
+			f.Must(tx.Close())
+		}
+	}},
 	{Name: "read-only session", Test: func(f *riffletest.IndexFixture) {
 		f.Write()
 		reader := f.Session("SET SESSION TRANSACTION READ ONLY")

@@ -247,6 +247,19 @@ var roleCases = []riffletest.IndexCase{
 		f.Exec("REVOKE SELECT ON {t} FROM " + role)
 		wantNoKeys(f, reader.Handle)
 	}},
+	{Name: "role that may read and write folds", Test: func(f *riffletest.IndexFixture) {
+		f.Drop("{t}")
+		_, application := newRole(f, "GRANT SELECT, INSERT, UPDATE, DELETE ON {t} TO <role>")
+		f.Build("{t}", "v, id")
+		indexes, err := pageindex.List(f.Context(), application.Database, f.SQL("{t}"))
+		f.Must(err)
+		f.Index = indexes[0]
+		for _, script := range []string{someRows + "DELETE FROM {t} WHERE v > 6", "TRUNCATE {t}" + someRows} {
+			f.Exec(script)
+			f.Fold()
+			f.Watch(application.Handle, riffletest.InOrder).WantServed(script)
+		}
+	}},
 	{Name: "role that may read other columns", Test: func(f *riffletest.IndexFixture) {
 		_, reader := newRole(f, "GRANT SELECT (id, u) ON {t} TO <role>")
 		f.Write()

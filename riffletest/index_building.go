@@ -19,6 +19,7 @@ func testIndexBuilding(f *fixture) {
 	f.indexTest("refusals", testIndexRefusals)
 	f.indexTest("the ordinary index that a refusal names", testNamedIndex)
 	f.indexTest("writes during the count", testWritesDuringCount)
+	f.indexTest("many marks and a long log", testManyMarks)
 	f.indexTest("several builds at once", testRivalBuilds)
 	f.indexTest("cancelled builds", testCancelledBuilds)
 	f.indexTest("cancelled folds", testCancelledFolds)
@@ -87,6 +88,30 @@ func testWritesDuringCount(f *IndexFixture) {
 		f.must(f.Index.Check(f.Context()))
 		watch.WantServed(when)
 	}
+}
+
+// testManyMarks has more marks than a fold reads, and then more changes than it takes at once.
+func testManyMarks(f *IndexFixture) {
+	const count = 11_000
+	f.Exec(indexedColumns + OrdinaryIndex + insert("{t} (id, v)", count, func(n int) string { return fmt.Sprintf("%d, %d", -n, n/2) }))
+	spec := f.spec("{t}", "v, id")
+	spec.Spacing = 8
+	f.must(f.build(f.Context(), f.Pool(), spec))
+	watch := f.Watch(f.Pool(), InOrder, Probe{Query: "SELECT id FROM {t} WHERE v > 2000 ORDER BY v DESC, id DESC"})
+	for _, step := range []struct {
+		script string
+		behind bool
+	}{
+		{"UPDATE {t} SET v = 3000 WHERE v BETWEEN 10 AND 40", false},
+		{"DELETE FROM {t} WHERE v BETWEEN 1900 AND 2300", false},
+		{"UPDATE {t} SET v = 6000 - v", true},
+	} {
+		f.Exec(step.script)
+		f.wantEqual("behind after "+step.script, f.Status().Behind(), step.behind)
+		watch.WantServed(step.script)
+		f.Fold()
+	}
+	watch.WantServed("after the last fold")
 }
 
 func testRivalBuilds(f *IndexFixture) {

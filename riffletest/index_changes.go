@@ -63,6 +63,8 @@ var indexChangeCases = []IndexCase{
 		f.Exec(strings.NewReplacer("{t}", "{o}", "{ix}", "{oix}").Replace(f.target.Spelling.DropIndex) + "; INSERT INTO {o} VALUES (4, 1), (5, 1)")
 		watch.WantRightOr("without it", riffle.ErrSchemaChanged, riffle.ErrNotUnique)
 	}},
+	{Name: "written by a later release", Becomes: pageindex.Broken, Unmendable: true,
+		Change: `UPDATE <index>_counts SET generation = generation + 1, data = replace(data, '"format":1', '"format":2') WHERE id = 0`},
 	{Name: "log emptied", Test: tamper("DELETE FROM <index>_log")},
 	{Name: "log falsified", Test: tamper("UPDATE <index>_log SET riffle_delta = -riffle_delta")},
 	{Name: "log entries that cancel out removed", Test: func(f *IndexFixture) {

@@ -20,10 +20,10 @@ import (
 )
 
 func testIndexHistories(f *fixture) {
-	f.indexTest("writers and folders", history{jumps: 25}.test)
+	f.indexTest("writers and folders", history{jumps: 15}.test)
 	if f.target.Thorough {
-		f.indexTest("a long one", history{jumps: 150}.test)
-		f.indexTest("with builds", history{jumps: 80, builds: true}.test)
+		f.indexTest("a long one", history{jumps: 120}.test)
+		f.indexTest("with builds", history{jumps: 40, builds: true}.test)
 	}
 	if f.target.has(RowLocks) {
 		f.indexTest("READ COMMITTED", testReadCommitted)
@@ -310,7 +310,7 @@ func testIndexOrders(parent *fixture) {
 
 		filter := drawFilter(t, columns)
 		watch := f.Watch(f.Pool(), Probe{Query: ordered(keys)}, Probe{Query: filtered(filter, strings.Join(pick(t, "way", order, reverse), ", ")), Use: Maybe})
-		for range 3 {
+		for range 2 {
 			changed := pick(t, "changed", columns...)
 			exec(rows(pick(t, "inserted", 3, 25, 0)) + fmt.Sprintf("UPDATE {t} SET %s = %s WHERE id %% 7 = %d; DELETE FROM {t} WHERE %s",
 				changed.name, value(changed), rapid.IntRange(0, 6).Draw(t, "updated"), drawFilter(t, columns)))

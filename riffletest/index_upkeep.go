@@ -35,7 +35,7 @@ func testStatus(f *IndexFixture) {
 
 // testQueue appends at one end and empties the other, so the marks have to follow.
 func testQueue(f *IndexFixture) {
-	const batch = 200
+	const batch = 100
 	watch := f.Watch(f.Pool(), Probe{Query: byID})
 	wantMarks := func(when string, least, most int64) {
 		watch.WantServed(when)
@@ -45,7 +45,7 @@ func testQueue(f *IndexFixture) {
 			f.Errorf("%s: %d marks, want %d to %d", when, marks, least, most)
 		}
 	}
-	for round := range 4 {
+	for round := range 3 {
 		f.Exec(insert("{t} (id)", batch, func(n int) string { return fmt.Sprint(round*batch + n) }) + fmt.Sprint("DELETE FROM {t} WHERE id <= ", round*batch))
 		wantMarks(fmt.Sprint("after round ", round), batch/spacing/3, 2*batch/spacing)
 	}

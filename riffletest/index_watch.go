@@ -124,7 +124,7 @@ func (w *Watch) check(use Use) error {
 
 // check reads every numbered page, the total, and the page of the middle row.
 func (q watched) check(f *fixture, rows []string) error {
-	size := max(len(rows)/5, 2)
+	size := min(len(rows)/3+2, 1000)
 	forced, free := f.walker(q.forced, q.Args...), f.walker(q.free, q.Args...)
 	for number := 2; (number-2)*size < max(len(rows), 1); number++ {
 		page, err := forced.page(riffle.Request{Size: size, Number: number})

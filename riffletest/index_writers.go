@@ -31,6 +31,13 @@ var indexWriterCases = []IndexCase{
 			watch.WantServed("after " + level.String())
 		}
 	}},
+	{Name: "a changed key locks no gap", Needs: RowLocks, Setup: evenValues + "UPDATE {t} SET id = -10 * id", Test: func(f *IndexFixture) {
+		tx := f.Begin(f.pool, sql.LevelRepeatableRead)
+		f.must(f.ExecOn(tx, "UPDATE {t} SET id = 5 WHERE id = -200; UPDATE {t} SET v = 0 WHERE id = -290; DELETE FROM {t} WHERE id = -380"))
+		f.Exec("INSERT INTO {t} (id, v) VALUES (-195, 12), (-205, 12), (-285, 18), (-295, 18), (-375, 24), (-385, 24)")
+		f.must(tx.Commit())
+		f.Watch(f.Pool(), InOrder).WantServed("afterwards")
+	}},
 	{Name: "serializable writers do not conflict", Needs: RowLocks, Test: func(f *IndexFixture) {
 		one, other := f.Begin(f.pool, sql.LevelSerializable), f.Begin(f.pool, sql.LevelSerializable)
 		for i, tx := range []Handle{one, other, one, other} {

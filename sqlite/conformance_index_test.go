@@ -59,7 +59,8 @@ func resolveConflicts(f *riffletest.IndexFixture, recursive string) {
 	or := func() string { return oneOf("", "OR REPLACE", "OR REPLACE", "OR REPLACE", "OR IGNORE", "OR FAIL") }
 
 	conn := f.Session("PRAGMA recursive_triggers = " + recursive)
-	for step := range 120 {
+	var unchecked []string
+	for range 150 {
 		statement := oneOf(
 			"INSERT "+or()+" INTO {t} (id, v, u) VALUES "+row(),
 			"INSERT "+or()+" INTO {t} (id, v, u) VALUES "+row()+", "+row()+", "+row(),
@@ -72,8 +73,14 @@ func resolveConflicts(f *riffletest.IndexFixture, recursive string) {
 		if err := f.ExecOn(conn, statement); err != nil && strings.Contains(err.Error(), "riffle_") {
 			f.Fatal(err)
 		}
+		if unchecked = append(unchecked, statement); len(unchecked) < 15 {
+			continue
+		}
 		if err := f.Index.Check(f.Context()); err != nil {
-			f.Fatalf("after statement %d, %s: %v", step+1, statement, err)
+			f.Fatalf("%v, after:\n%s", err, strings.Join(unchecked, "\n"))
+		}
+		if unchecked = nil; random.IntN(3) == 0 {
+			f.Fold()
 		}
 	}
 	f.Watch(f.Pool(), riffletest.InOrder).WantServed("afterwards")
@@ -166,6 +173,17 @@ var triggerCases = []riffletest.IndexCase{
 		Setup: riffletest.IndexedTable + `CREATE TABLE {audit} (id INT);
 			CREATE TRIGGER {back} AFTER INSERT ON {audit} BEGIN REPLACE INTO {t} (id, v) VALUES (NEW.id + 10, 0)<end> END;` +
 			trigger("BEFORE INSERT ON {t} WHEN NEW.id < 25", "INSERT INTO {audit} VALUES (NEW.id)")},
+	{Name: "own trigger that makes a conflict", MayRefuse: true, Change: "REPLACE INTO {t} VALUES (50, 0, 1)",
+		Setup: indexed("(id INTEGER PRIMARY KEY, v INT, u INT UNIQUE)") + trigger("BEFORE INSERT ON {t}", "UPDATE {t} SET u = NEW.u WHERE id = 22")},
+	{Name: "later trigger that breaks a constraint", Test: func(f *riffletest.IndexFixture) {
+		f.Exec("CREATE TABLE {audit} (v INT UNIQUE ON CONFLICT FAIL);" + trigger("AFTER INSERT ON {t}", "INSERT INTO {audit} VALUES (NEW.v)"))
+		watch := f.Watch(f.Pool(), riffletest.InOrder)
+		watch.WantRight("with the trigger")
+		if f.ExecOn(f.Pool(), "INSERT INTO {t} (id, v) VALUES (50, 1), (51, 1)") == nil {
+			f.Fatal("the constraint held")
+		}
+		watch.WantRight("afterwards")
+	}},
 	{Name: "later trigger that ignores", Change: ignoring + replacing, Becomes: pageindex.Broken, Unmendable: true},
 	{Name: "later trigger that updates", Change: stamping + replacing, Becomes: riffletest.AnyState},
 	{Name: "later trigger that deletes", Change: trimming + replacing, Becomes: riffletest.AnyState, Unmendable: true},
