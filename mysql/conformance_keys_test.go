@@ -100,6 +100,8 @@ var (
 
 var keyCases = []riffletest.Case{
 	{Name: "enum by position", Setup: table(sizes, sizeRows), Query: byV, Pages: "[1,2] [3,4]"},
+	{Name: "enum held by the filter", Setup: table(sizes, sizeRows) + "; INSERT INTO {t} VALUES (5, 'medium'), (6, 'medium'), (7, 'medium')",
+		Query: "SELECT id FROM {t} WHERE v = 'medium' ORDER BY v, id"},
 	{Name: "enum through a derived table", Setup: table(sizes, sizeRows), Query: "SELECT id FROM (SELECT id, v FROM {t}) d ORDER BY v DESC, id"},
 	{Name: "enum through a union", Setup: table(sizes, sizeRows), Query: "SELECT id, v FROM {t} UNION SELECT id + 4, v FROM {t} ORDER BY v, id"},
 	{Name: "enum through a window", Setup: table(sizes, sizeRows), Query: "SELECT id, count(*) OVER () AS n FROM {t} ORDER BY v, id"},

@@ -16,7 +16,10 @@ import (
 // The suffixes of an index's triggers, and of what lets any reader see them.
 var triggers = []string{"_insert", "_update", "_delete"}
 
-const seal = "_seal"
+const (
+	seal   = "_seal"
+	logger = "_logger"
+)
 
 // copyMode lets any stored value be copied as it is.
 const copyMode = "'ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'"
@@ -48,7 +51,7 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 	if l.Mirrored() {
 		indexes += ", KEY " + l.Bare(sqlengine.MarksDown) + " (" + l.Order(true) + ")"
 	}
-	return &sqlengine.Design{
+	design := &sqlengine.Design{
 		Shape: strings.ReplaceAll(columns, " NULL", ""),
 		Tables: []string{
 			"CREATE TABLE IF NOT EXISTS " + named(sqlengine.Counts) + " (id BIGINT PRIMARY KEY, generation BIGINT NOT NULL, data MEDIUMTEXT CHARACTER SET utf8mb4 NOT NULL) ENGINE = InnoDB",
@@ -63,8 +66,13 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 		Notes: []string{
 			"drop the page index before you use gh-ost or pt-online-schema-change on " + l.Table +
 				", or drop the user who builds it: the triggers run as that user",
+			"as under any trigger, an UPDATE of " + l.Table + " that calls LAST_INSERT_ID(x) no longer reports x as its insert id; SELECT LAST_INSERT_ID() still gives it",
 		},
-	}, nil
+	}
+	if d.mariaDB {
+		design.Tables = append(design.Tables, d.createLogger(l, types))
+	}
+	return design, nil
 }
 
 // foreignKey matches a line of SHOW CREATE TABLE, and captures its columns and its actions.
@@ -72,10 +80,10 @@ var foreignKey = regexp.MustCompile("(?m)^\\s*CONSTRAINT .* FOREIGN KEY (\\(.*?\
 
 // checkTriggersSeeAll refuses a table whose keys can change with no trigger firing.
 func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) error {
-	var kind, storage, options string
+	var kind, storage, options, version string
 	var byStatement bool
-	err := s.Each("SELECT TABLE_TYPE, COALESCE(ENGINE, ''), COALESCE(CREATE_OPTIONS, ''), @@log_bin AND @@global.binlog_format = 'STATEMENT' FROM information_schema.TABLES WHERE "+
-		isTable(l)+" LIMIT 1", nil, []any{&kind, &storage, &options, &byStatement}, nil)
+	err := s.Each("SELECT TABLE_TYPE, COALESCE(ENGINE, ''), COALESCE(CREATE_OPTIONS, ''), VERSION(), @@log_bin AND @@global.binlog_format = 'STATEMENT' FROM information_schema.TABLES WHERE "+
+		isTable(l)+" LIMIT 1", nil, []any{&kind, &storage, &options, &version, &byStatement}, nil)
 	if err != nil {
 		return err
 	}
@@ -87,6 +95,8 @@ func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) 
 		return sqlengine.Refuse("%s is not a plain InnoDB table, so its rows and a log of them need not agree", l.Table)
 	case strings.Contains(options, "partitioned"):
 		return sqlengine.Refuse("%s is partitioned, and truncating or exchanging a partition leaves no trace; use landmarks", l.Table)
+	case readsNoOffset.MatchString(version) && slices.ContainsFunc(l.Keys, isTimestamp):
+		return sqlengine.Refuse("a TIMESTAMP key needs MySQL 8.0.19 or later")
 	case byStatement:
 		return sqlengine.Refuse("binlog_format is STATEMENT, under which a replica would number the log otherwise; use ROW or MIXED")
 	}
@@ -113,20 +123,48 @@ func namesColumn(list, column string) bool {
 	return err != nil || slices.ContainsFunc(ts, func(t sqltext.Token) bool { return t.IsName() && strings.EqualFold(t.Unquoted(), column) })
 }
 
+func isTimestamp(key *sqlengine.Key) bool { return strings.HasPrefix(key.Origin.Type, "timestamp") }
+
+// readsNoOffset matches the releases of MySQL that ignore the offset after a time.
+var readsNoOffset = regexp.MustCompile(`^8\.0\.(\d|1[0-8])\b`)
+
+// entryID is unique, and grows. AUTO_INCREMENT would lock the log for the whole of an
+// UPDATE or DELETE.
+const entryID = "UUID_SHORT() & 9223372036854775807"
+
+// createLogger returns the procedure through which MariaDB's triggers write the log.
+// Under LOCK TABLES, it fails to write a table that several triggers name.
+func (d *dialect) createLogger(l *sqlengine.Layout, types map[string]string) string {
+	return "CREATE PROCEDURE " + d.named(l, l.Name+logger) + "(riffle_delta TINYINT, " +
+		l.Each(", ", func(key *sqlengine.Key, column string) string { return column + " " + types[key.Origin.Name] }) + ") MODIFIES SQL DATA " +
+		"INSERT INTO " + l.Bare(sqlengine.Log) + " VALUES (" + entryID + ", riffle_delta, " + l.Columns("") + ")"
+}
+
+// logRow is the statement by which a trigger logs OLD or NEW.
+func (d *dialect) logRow(l *sqlengine.Layout, delta int, row string) string {
+	if d.mariaDB {
+		return fmt.Sprintf("CALL %s(%d, %s);", l.Bare(logger), delta, l.Columns(row))
+	}
+	return fmt.Sprintf("INSERT INTO %s VALUES (%s, %d, %s);", l.Bare(sqlengine.Log), entryID, delta, l.Each(", ", func(key *sqlengine.Key, column string) string {
+		if !isTimestamp(key) {
+			return row + column
+		}
+		// MySQL would copy it by way of the session's clock, which may have been put back.
+		return fmt.Sprintf("IF(UNIX_TIMESTAMP(%[1]s) > 0, CONCAT('1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(%[1]s) * 1000000 MICROSECOND, '+00:00'), %[1]s)", row+column)
+	}))
+}
+
 // createTriggers names no schema in their bodies, which then mean their own. A
 // trigger that fails marks the index, and the application's write goes on.
 func (d *dialect) createTriggers(l *sqlengine.Layout) []string {
-	// AUTO_INCREMENT would lock the log for the whole of an UPDATE or DELETE.
-	const id = "UUID_SHORT() & 9223372036854775807"
-	entry := func(delta int, row string) string { return fmt.Sprintf("(%s, %d, %s)", id, delta, l.Columns(row)) }
-	log := "INSERT INTO " + l.Bare(sqlengine.Log) + " VALUES "
+	gone, come := d.logRow(l, -1, "OLD."), d.logRow(l, 1, "NEW.")
 	same := l.Each(" AND ", func(key *sqlengine.Key, column string) string {
-		if strings.HasPrefix(key.Origin.Type, "timestamp") {
-			return "UNIX_TIMESTAMP(OLD." + column + ") <=> UNIX_TIMESTAMP(NEW." + column + ")" // the clock may have been put back
+		if isTimestamp(key) {
+			return "UNIX_TIMESTAMP(OLD." + column + ") <=> UNIX_TIMESTAMP(NEW." + column + ")"
 		}
 		return "OLD." + column + " <=> NEW." + column
 	})
-	moved := log + entry(-1, "OLD.") + ", " + entry(1, "NEW.") + ";"
+	moved := gone + " " + come
 	if d.mariaDB {
 		// UPDATE IGNORE fires the trigger for a row that it has left as it was.
 		remains := l.Each(" AND ", func(key *sqlengine.Key, column string) string {
@@ -137,7 +175,7 @@ func (d *dialect) createTriggers(l *sqlengine.Layout) []string {
 		})
 		moved = "IF NOT EXISTS (SELECT 1 FROM " + d.traits.Quote(l.Table) + " WHERE " + remains + " LOCK IN SHARE MODE) THEN\n      " + moved + "\n    END IF;"
 	}
-	bodies := []string{log + entry(1, "NEW.") + ";", "IF NOT (" + same + ") THEN\n    " + moved + "\n  END IF;", log + entry(-1, "OLD.") + ";"}
+	bodies := []string{come, "IF NOT (" + same + ") THEN\n    " + moved + "\n  END IF;", gone}
 	for i, suffix := range triggers {
 		bodies[i] = fmt.Sprintf(`CREATE TRIGGER %s AFTER %s ON %s FOR EACH ROW BEGIN
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN
@@ -145,7 +183,7 @@ func (d *dialect) createTriggers(l *sqlengine.Layout) []string {
     INSERT INTO %s VALUES (-CAST(%s AS SIGNED), 0, '');
   END;
   %s
-END`, d.named(l, l.Name+suffix), strings.ToUpper(suffix[1:]), d.named(l, l.Table), errNoSuchTable, l.Bare(sqlengine.Counts), id, bodies[i])
+END`, d.named(l, l.Name+suffix), strings.ToUpper(suffix[1:]), d.named(l, l.Table), errNoSuchTable, l.Bare(sqlengine.Counts), entryID, bodies[i])
 	}
 	return bodies
 }
@@ -175,7 +213,7 @@ func (d *dialect) Drop(l *sqlengine.Layout) (statements []string) {
 	}
 	kind := "FUNCTION"
 	if d.mariaDB {
-		kind = "VIEW"
+		kind, statements = "VIEW", append(statements, "DROP PROCEDURE IF EXISTS "+l.Object(logger))
 	}
 	return append(statements, "DROP "+kind+" IF EXISTS "+l.Object(seal),
 		"DROP TABLE IF EXISTS "+l.Object(sqlengine.Log)+", "+l.Object(sqlengine.Marks)+", "+l.Object(sqlengine.Counts))
@@ -199,10 +237,13 @@ const (
 	// queueing, which holds up nobody and can be part of no deadlock.
 	unqueuedAttempts = 25
 
-	errLockWait      = 1205
-	errDeadlock      = 1213
-	errTriggerExists = 1359
+	errLockWait = 1205
+	errDeadlock = 1213
 )
+
+// existsErrors mean that an earlier attempt or another build has created a view, a
+// routine or a trigger.
+var existsErrors = []int{1050, 1304, 1359}
 
 func (d *dialect) Alter(s sqlengine.Session, _ *sqlengine.Layout, statements []string, attempt int) ([]string, error) {
 	wait := "1"
@@ -219,7 +260,7 @@ func (d *dialect) Alter(s sqlengine.Session, _ *sqlengine.Layout, statements []s
 		late := ctx.Err() != nil && s.Context().Err() == nil
 		cancel()
 		switch number, _ := errorCode(err); {
-		case err == nil, number == errTriggerExists && attempt > 0:
+		case err == nil, slices.Contains(existsErrors, number):
 		case late, number == errLockWait, number == errDeadlock:
 			return statements[i:], nil
 		default:

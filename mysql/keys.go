@@ -221,6 +221,16 @@ func (d *dialect) listCodec(s sqlengine.Session, key *sqlengine.Key, codec sqlen
 		codec.Shape = func(v *sqlengine.Value) int { return int(v.Int()) }
 		codec.Compare = listMembers(key.SQL, len(members.Inside(1).List()))
 	}
+	if key.Held() {
+		// MySQL would put the filter's label in the column's place, and take it for 0.
+		// All rows have the one value anyway.
+		codec.Compare = func(op sqlengine.Op, _ string, _ int) string {
+			if strings.HasSuffix(string(op), "=") {
+				return "1 = 1"
+			}
+			return ""
+		}
+	}
 	return codec, nil
 }
 

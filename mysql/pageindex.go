@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -93,6 +94,14 @@ func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, str
 		tables := l.Object(sqlengine.Counts) + " AS c, " + l.Object(sqlengine.Marks) + " AS m, " + l.Object(sqlengine.Log) + " AS l"
 		_, _, err = s.Describe("SELECT * FROM "+tables+" LIMIT 0", nil)
 	}
+	hasLogger := true
+	if err == nil && d.mariaDB {
+		// A dump leaves it out by default. The triggers then mark the index, and only a
+		// user who sees them can tell why.
+		err = s.Each("SELECT EXISTS (SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = "+literal(l.Schema)+" AND ROUTINE_NAME = "+literal(l.Name+logger)+
+			") OR NOT EXISTS (SELECT 1 FROM "+l.Object(sqlengine.Counts)+" WHERE id < 0) OR NOT EXISTS (SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = "+
+			literal(l.Schema)+" AND EVENT_OBJECT_TABLE = "+literal(l.Table)+") LIMIT 1", nil, []any{&hasLogger}, nil)
+	}
 	count, rest, _ := strings.Cut(seen.triggers, " ")
 	created, schema, _ := strings.Cut(rest, " ")
 	switch number, _ := errorCode(err); {
@@ -101,16 +110,32 @@ func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, str
 	case slices.Contains(privilegeErrors, number):
 		return "", "this user needs SELECT on the table and on " + l.Name + "_counts, _marks and _log, and EXECUTE on the function " + l.Name + seal, nil
 	case number != 0 && s.Context().Err() == nil && !errors.Is(err, engine.ErrUnavailable):
-		return "", "a part of it or its table is missing: " + err.Error(), nil
+		return "", "a part of it or its table is missing: " + err.Error()[errorPattern.FindStringIndex(err.Error())[0]:], nil
 	case err != nil:
 		return "", "", err
 	case !strings.EqualFold(schema, l.Schema) || !strings.EqualFold(seen.database, l.Schema):
 		return "", "it was built from the database " + l.Schema + ", and this session uses another", nil
-	case count != fmt.Sprint(len(triggers)):
-		return "", "one of its triggers is missing", nil
+	case count != fmt.Sprint(len(triggers)) || !hasLogger:
+		return "", "one of its triggers is missing, or the procedure that they call", nil
 	}
-	nullable := l.Each("", func(key *sqlengine.Key, _ string) string { return fmt.Sprint(key.Nullable)[:1] })
-	return seen.server + " " + seen.created + "," + created + " " + nullable, "", nil
+	return seen.server + " " + seen.created + "," + created + " " + uniqueness(l), "", nil
+}
+
+// uniqueness is a digest of the table's unique keys, for which ALTER IGNORE drops
+// rows, and of which of the index's keys allow NULLs.
+func uniqueness(l *sqlengine.Layout) string {
+	if l.Catalog == nil {
+		return ""
+	}
+	facts := l.Each("", func(key *sqlengine.Key, _ string) string { return fmt.Sprint(key.Nullable) })
+	for _, index := range l.Catalog.Indexes {
+		for _, part := range index.Parts[:index.Unique] {
+			if facts += index.Name; part.Column != nil {
+				facts += part.Column.Name + part.Column.Type + part.Column.Domain
+			}
+		}
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(facts)))
 }
 
 func (d *dialect) Trust(stored, present string) sqlengine.Trust {
@@ -145,22 +170,25 @@ func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(s
 	}
 }
 
-// deletesAtOnce is few enough for both servers to look each one up.
+// deletesAtOnce keeps a statement quick to parse.
 const deletesAtOnce = 500
 
 func (d *dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	insert := "INSERT /*+ SET_VAR(time_zone = '+00:00') SET_VAR(sql_mode = " + copyMode + ") */ INTO"
+	remove := "DELETE /*+ SET_VAR(sql_safe_updates = OFF) */"
 	if d.mariaDB {
+		remove = "SET STATEMENT sql_safe_updates = OFF FOR DELETE"
 		insert = "SET STATEMENT time_zone = '+00:00', sql_mode = " + copyMode + " FOR INSERT INTO"
 	}
 	log := l.Object(sqlengine.Log)
 	return &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
-		Insert: insert, Among: sqlengine.AmongLiterals, Batch: 20_000, LosesRows: true,
-		// A scan would wait for the entries of open transactions.
+		Insert: insert, Delete: remove, Among: sqlengine.AmongLiterals, Batch: 20_000, LosesRows: true,
+		// Given an IN list the server may scan, and wait for the entries of open transactions.
 		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (total int64, _ error) {
 			for some := range slices.Chunk(ids, deletesAtOnce) {
-				deleted, err := s.Exec("DELETE " + log + " FROM " + log + " FORCE INDEX (PRIMARY) WHERE riffle_id IN (" + sqlengine.ListIDs(some) + ")")
+				list := "(SELECT " + strings.ReplaceAll(strings.Replace(sqlengine.ListIDs(some)+",", ",", " AS id,", 1), ",", " UNION ALL SELECT ") + "NULL)"
+				deleted, err := s.Exec(remove + " " + log + " FROM " + list + " AS ids STRAIGHT_JOIN " + log + " FORCE INDEX (PRIMARY) ON riffle_id = ids.id")
 				if total += deleted; err != nil {
 					return 0, err
 				}

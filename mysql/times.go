@@ -22,7 +22,7 @@ const (
 func wallClockCodec(key string) sqlengine.Codec {
 	text := "CAST(" + key + " AS CHAR)"
 	return sqlengine.Codec{
-		Name: "wall clock", Read: text, Store: sqlengine.Expect(sqlengine.Text),
+		Name: "wall clock", Read: text, Merged: text, Store: sqlengine.Expect(sqlengine.Text),
 		Bind: func(v *sqlengine.Value) any { return v.Bytes },
 		Shape: func(v *sqlengine.Value) int {
 			date := v.Bytes[:min(len(v.Bytes), len(time.DateOnly))]

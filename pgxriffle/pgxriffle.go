@@ -80,10 +80,15 @@ func (c *conn) Exec(ctx context.Context, text string, args ...any) (int64, error
 	return result.CommandTag().RowsAffected(), result.Err()
 }
 
-// Background needs a pool, or a type that embeds one. A connection is not safe to share.
+// IsPool also holds for a type that embeds one.
+func (c *conn) IsPool() bool {
+	_, isPool := c.on.(interface{ Stat() *pgxpool.Stat })
+	return isPool
+}
+
 func (c *conn) Background(context.Context) (sqlengine.Conn, error) {
-	if _, isPool := c.on.(interface{ Stat() *pgxpool.Stat }); isPool {
-		return c, nil
+	if !c.IsPool() {
+		return nil, nil
 	}
-	return nil, nil
+	return c, nil
 }

@@ -101,7 +101,7 @@ func (dialect) Design(session sqlengine.Session, l *sqlengine.Layout) (*sqlengin
 			return "INSERT INTO " + counts + " VALUES (0, 1, '" + strings.ReplaceAll(data, "'", "''") + "')"
 		},
 		Triggers: s.createTriggers(conflicts),
-		Notes:    []string{"drop the page index before you drop a key column or a unique column of " + l.Table + ", and build it again after you add a unique index"},
+		Notes:    []string{"drop the page index before you drop a key column or a unique column of " + l.Table + ", and build it again after you add a unique index or an AFTER trigger"},
 	}, nil
 }
 
@@ -121,15 +121,21 @@ func (s *subject) checkOwnTriggers(session sqlengine.Session) (refusal error) {
 	err := session.Each("SELECT name, sql FROM "+schemaTable(s.Schema)+" WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE AND name NOT GLOB 'riffle_*'",
 		[]any{s.Table}, []any{&name, &definition}, func() {
 			ts := tokenize(definition)
-			after := ts.Find("AFTER") >= 0 && ts.Find("AFTER") < ts.Find("ON")
+			after := firesAfter(ts)
 			for i := range ts {
 				abandons := after && ts[i].Is("RAISE") && ts.At(i+2).Is("IGNORE", "FAIL")
-				if abandons || ts[i].Is("INTO") && strings.EqualFold(ts.At(i+1).Unquoted(), s.Table) {
-					refusal = sqlengine.Refuse("the trigger %s inserts into %s or abandons a write that is done, so a change could go unlogged", name, s.Table)
+				writes := ts[i].Is("INTO") || !after && (ts[i].Is("UPDATE") || ts.At(i-2).Is("UPDATE") && ts.At(i-1).Is("OR"))
+				if abandons || writes && strings.EqualFold(ts.At(i+1).Unquoted(), s.Table) {
+					refusal = sqlengine.Refuse("the trigger %s inserts into %s, updates it before a write, or abandons a write that is done, so a change could go unlogged", name, s.Table)
 				}
 			}
 		})
 	return cmp.Or(err, refusal)
+}
+
+func firesAfter(trigger sqltext.Tokens) bool {
+	after := trigger.Find("AFTER")
+	return after >= 0 && after < trigger.Find("ON")
 }
 
 func (s *subject) createTriggers(conflicts []string) []string {

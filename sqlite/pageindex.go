@@ -53,6 +53,16 @@ func (dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (seal, problem 
 			return "", "its triggers have been dropped and created again", nil
 		}
 	}
+	// The newest trigger fires first, and under OR FAIL can end a write that is done.
+	err = s.Each("SELECT name, sql FROM "+schemaTable(l.Schema)+" WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE AND name NOT GLOB 'riffle_*' AND rowid > ?2",
+		[]any{l.Table, places[last]}, []any{&name, &definition}, func() {
+			if firesAfter(tokenize(definition)) {
+				problem = "the trigger " + name + " is newer than its own, and could keep them from firing"
+			}
+		})
+	if problem != "" || err != nil {
+		return "", problem, err
+	}
 	// A trigger follows a column that is renamed, even if another takes its name.
 	if !strings.Contains(logged, plainly(l.Columns("OLD."))) {
 		return "", "its key columns have been renamed", nil
@@ -127,7 +137,7 @@ func (dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	log := l.Object(sqlengine.Log)
 	storage := &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
-		Insert: "INSERT INTO", Among: sqlengine.AmongLiterals, Batch: batch,
+		Insert: "INSERT INTO", Delete: "DELETE", Among: sqlengine.AmongLiterals, Batch: batch,
 		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (int64, error) {
 			if low, high := slices.Min(ids), slices.Max(ids); high-low+1 == int64(len(ids)) {
 				return s.Exec("DELETE FROM "+log+" WHERE riffle_id BETWEEN ?1 AND ?2", low, high)

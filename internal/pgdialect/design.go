@@ -23,14 +23,14 @@ const keyTypesQuery = `
 	FROM types JOIN pg_catalog.pg_type t ON t.oid = id AND t.typtype <> 'd'`
 
 const tableKindQuery = `
-	SELECT c.relkind IN ('r', 'p'), c.relrowsecurity,
+	SELECT c.relkind IN ('r', 'p'), c.relkind = 'p', c.relrowsecurity,
 		EXISTS (SELECT FROM pg_catalog.pg_class WHERE relpersistence <> 'p' AND oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_catalog.pg_partition_tree(c.oid)))),
 		EXISTS (SELECT FROM pg_catalog.pg_publication WHERE puballtables)
 	FROM pg_catalog.pg_class c WHERE c.oid = to_regclass($1::text)`
 
 func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.Design, error) {
-	var isTable, secured, unlogged, published bool
-	switch err := s.Each(tableKindQuery, []any{l.Qualified()}, []any{&isTable, &secured, &unlogged, &published}, nil); {
+	var isTable, partitioned, secured, unlogged, published bool
+	switch err := s.Each(tableKindQuery, []any{l.Qualified()}, []any{&isTable, &partitioned, &secured, &unlogged, &published}, nil); {
 	case err != nil:
 		return nil, err
 	case !isTable:
@@ -60,7 +60,7 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 			createView(l, sqlengine.Counts, "*"),
 			createView(l, sqlengine.Marks, "*"),
 			createView(l, sqlengine.Log, "((ctid::text::point)[0] * 65536 + (ctid::text::point)[1])::bigint AS riffle_id, *"),
-			"CREATE FUNCTION " + l.Object("") + "() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS " + dollarQuoted(triggerBody(l)),
+			"CREATE FUNCTION " + l.Object("") + "() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS " + dollarQuoted(triggerBody(l, partitioned)),
 			"DO " + dollarQuoted(privileges(l)),
 		},
 		Head: func(data string) string { return "INSERT INTO " + counts + " VALUES (0, 1, " + literal(data) + ")" },
@@ -90,13 +90,21 @@ func createView(l *sqlengine.Layout, suffix, columns string) string {
 // triggerBody puts all that a migration can break inside a block that writes
 // nothing, and so takes no transaction id. If that fails, the index is marked and
 // the application's write goes on.
-func triggerBody(l *sqlengine.Layout) string {
+func triggerBody(l *sqlengine.Layout, partitioned bool) string {
+	var known string
+	if partitioned {
+		// A partition that comes and goes between two looks would leave only its entries.
+		known = `
+    IF NOT EXISTS (SELECT FROM ` + l.Object(sqlengine.Counts) + ` WHERE id = 0 AND strpos(data, '(' || TG_RELID || ':') > 0) THEN
+      RAISE 'the partition % has not been counted', TG_TABLE_NAME;
+    END IF;`
+	}
 	return fmt.Sprintf(`
 DECLARE
   gone record;
   come record;
 BEGIN
-  BEGIN
+  BEGIN%[5]s
     IF TG_OP = 'INSERT' THEN
       come := ROW(1, %[4]s)::%[1]s;
     ELSIF TG_OP = 'DELETE' THEN
@@ -126,7 +134,7 @@ BEGIN
   END IF;
   RETURN NULL;
 END
-`, l.Object(sqlengine.Log), l.Object(sqlengine.Counts), l.Columns("OLD."), l.Columns("NEW."))
+`, l.Object(sqlengine.Log), l.Object(sqlengine.Counts), l.Columns("OLD."), l.Columns("NEW."), known)
 }
 
 // privileges gives the objects to the table's owner, and takes back what default

@@ -1,7 +1,6 @@
 package pgdialect
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -64,7 +63,7 @@ func (d *dialect) inspection(l *sqlengine.Layout) (items, from string) {
 			ELSE '' END`,
 		file(sqlengine.Log), file(sqlengine.Marks), keys, literal(l.Qualified()), strings.Join(readable, " AND "))
 	from = fmt.Sprintf(`(SELECT) AS one LEFT JOIN pg_catalog.pg_class c ON c.oid = to_regclass(%s), LATERAL (
-			SELECT bool_and(tgenabled = 'A') AS enabled, string_agg(concat_ws(':', tgrelid, xmin, pg_relation_filenode(tgrelid)), ',' ORDER BY tgrelid) AS versions
+			SELECT bool_and(tgenabled = 'A') AS enabled, string_agg(format('(%%s:%%s:%%s)', tgrelid, xmin, pg_relation_filenode(tgrelid)), '' ORDER BY tgrelid) AS versions
 			FROM pg_catalog.pg_trigger WHERE tgname = %s
 				AND tgrelid = ANY (CASE c.relkind WHEN 'p' THEN ARRAY(SELECT relid::oid FROM pg_catalog.pg_partition_tree(c.oid)) ELSE ARRAY[c.oid] END)) AS t`,
 		literal(d.regclassName(l.Written)), literal(l.Name))
@@ -73,10 +72,7 @@ func (d *dialect) inspection(l *sqlengine.Layout) (items, from string) {
 
 func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (seal, problem string, err error) {
 	items, from := d.inspection(l)
-	if err = s.Each("SELECT "+items+" FROM "+from, nil, []any{&seal, &problem}, nil); len(seal) > 200 {
-		logFile, _, _ := strings.Cut(seal, " ")
-		seal = fmt.Sprintf("%s %x", logFile, sha256.Sum256([]byte(seal)))
-	}
+	err = s.Each("SELECT "+items+" FROM "+from, nil, []any{&seal, &problem}, nil)
 	return seal, problem, err
 }
 
@@ -108,7 +104,7 @@ func (*dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	log := l.Object(sqlengine.Log)
 	return &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts + view), Marks: l.Object(sqlengine.Marks + view), Log: l.Object(sqlengine.Log + view),
-		Insert: "INSERT INTO", Batch: 20_000,
+		Insert: "INSERT INTO", Delete: "DELETE", Batch: 20_000,
 		Among: func(column string, ids []int64) (string, []any) {
 			return column + " = ANY ($1::text::bigint[])", []any{"{" + sqlengine.ListIDs(ids) + "}"}
 		},
@@ -178,6 +174,12 @@ var (
 // the column's values apart and in order.
 func (d *dialect) Orderly(s sqlengine.Session, c *sqlengine.Comparison) (*sqlengine.Proviso, error) {
 	column := c.Column.Type
+	// Whether an extension's own operators are found depends on each session's search_path.
+	var builtin bool
+	err := s.Each("SELECT typnamespace = 11 OR typtype = 'e' OR typtype = 'd' AND typbasetype < 16384 FROM pg_catalog.pg_type WHERE oid = $1::text::oid", []any{column}, []any{&builtin}, nil)
+	if !builtin || err != nil {
+		return nil, err
+	}
 	orderly := column == typeBool
 	switch {
 	case c.Constant == nil:

@@ -91,7 +91,7 @@ func (c *Conn) Query(ctx context.Context, stmt *sqlengine.Statement, args []any,
 // Pool returns the pool that c belongs to.
 func (c *Conn) Pool() *Conn { return c.with(c.pool) }
 
-// IsPool reports whether c is the pool itself.
+// IsPool implements [sqlengine.Conn].
 func (c *Conn) IsPool() bool {
 	_, isPool := c.on.(*sql.DB)
 	return isPool

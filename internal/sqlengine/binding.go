@@ -105,8 +105,7 @@ func (p *plan) tendIndexes(s Session) error {
 
 // bind fills b if the index fits.
 func (p *plan) bind(s Session, b *binding, home Home, name string) error {
-	unopened := &pageIndex{Layout: Layout{Home: home, Name: name, traits: p.traits}, dialect: p.dialect}
-	head, err := unopened.peek(s)
+	head, err := peek(s, p.dialect, home, name)
 	if err != nil {
 		return err
 	}
@@ -138,7 +137,7 @@ func (p *plan) bind(s Session, b *binding, home Home, name string) error {
 	if b.ruler, b.args, err = planRuler(s, p.dialect, home.Written, f.filter, storedKeys(fresh.keys)); err != nil {
 		return err
 	}
-	if !slices.EqualFunc(b.ruler.keys, p.keys, func(a, b *Key) bool { return a.Origin.Name == b.Origin.Name && a.Codec.Name == b.Codec.Name }) {
+	if b.ruler.tag(b.stamp); !slices.EqualFunc(b.ruler.keys, p.keys, func(a, b *Key) bool { return a.Origin.Name == b.Origin.Name && a.Codec.Name == b.Codec.Name }) {
 		return nil
 	}
 	if err := checkStamp(s, ix.readStamp, ix.stamp); err != nil {

@@ -18,6 +18,8 @@ const (
 	largestSpacing  = 1_000_000
 )
 
+const buildAttempts = 5
+
 // blueprint is a page index that is yet to be created.
 type blueprint struct {
 	*indexHandle
@@ -84,9 +86,6 @@ func (db *Database) BuildIndex(ctx context.Context, spec engine.IndexSpec) (engi
 		return nil, err
 	}
 	defer builds.Add(1)
-	if err := b.create(s); err != nil {
-		return nil, err
-	}
 	f := &folding{restart: true, spacing: int64(spec.Spacing)}
 	if spec.Progress != nil {
 		expected, _, err := b.ruler.Estimate(ctx, db, nil)
@@ -95,10 +94,19 @@ func (db *Database) BuildIndex(ctx context.Context, spec engine.IndexSpec) (engi
 		}
 		f.progress = func(rows int64) { spec.Progress(rows, expected) }
 	}
-	if err := b.fold(s, f); err != nil {
-		return nil, err
+	// Another build may take the index for broken while it is half made, and start afresh.
+	for attempt := 1; ; attempt++ {
+		if err = b.create(s); err == nil {
+			err = b.fold(s, f)
+		}
+		if err == nil {
+			return b.indexHandle, nil
+		}
+		if attempt == buildAttempts || !errors.Is(err, engine.ErrIndexUnfit) && !errors.Is(err, engine.ErrStatement) && !isStatementFault(err) {
+			return nil, err
+		}
+		time.Sleep(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
 	}
-	return b.indexHandle, nil
 }
 
 // create leaves an intact index as it is, and replaces any other.

@@ -44,8 +44,8 @@ func (ix *pageIndex) apply(s Session, state *indexState, c *change) error {
 		counts := ix.Object(Counts)
 		w.mustChange(1, "UPDATE "+counts+" SET generation = "+param(0)+" WHERE id = 0 AND generation = "+param(1), changing, state.generation)
 		if c.reset {
-			w.exec("DELETE FROM " + counts + " WHERE id <> 0")
-			w.exec("DELETE FROM " + ix.Object(Marks))
+			w.exec(ix.Delete + " FROM " + counts + " WHERE id <> 0")
+			w.exec(ix.Delete + " FROM " + ix.Object(Marks))
 		}
 		w.deleteEntries(c.entries)
 		w.insert(Log, "riffle_delta", c.cancelled)
@@ -105,7 +105,7 @@ func (w *writer) deleteEntries(ids []int64) {
 func (w *writer) delete(table, column string, ids []int64) {
 	if len(ids) > 0 {
 		among, args := w.ix.Among(column, ids)
-		w.exec("DELETE FROM "+w.ix.Object(table)+" WHERE "+among, args...)
+		w.exec(w.ix.Delete+" FROM "+w.ix.Object(table)+" WHERE "+among, args...)
 	}
 }
 
@@ -133,6 +133,6 @@ func (w *writer) insert(table, column string, rows []keyedRow) {
 			}
 			tuples = append(tuples, "("+strings.Join(tuple, ", ")+")")
 		}
-		w.exec(w.ix.Insert+" "+w.ix.Object(table)+" ("+column+", "+w.ix.Columns("")+") VALUES "+strings.Join(tuples, ", "), args...)
+		w.exec(w.ix.Insert+" "+w.ix.Object(table)+" ("+column+", "+w.ix.Columns("")+") VALUES "+strings.Join(tuples, ", ")+w.ix.ruler.version, args...)
 	}
 }

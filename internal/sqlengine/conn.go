@@ -36,6 +36,9 @@ type Conn interface {
 	// commits unless fn fails. In a transaction it fails with [ErrInTransaction].
 	Transact(ctx context.Context, fn func(Conn) error) error
 
+	// IsPool reports that the Conn is safe to use after a request has ended.
+	IsPool() bool
+
 	// Background returns the pool that the Conn belongs to, or nil if there is none
 	// that can be written through without the application's noticing.
 	Background(ctx context.Context) (Conn, error)
@@ -107,6 +110,9 @@ func (db *Database) snapshot(ctx context.Context, fn func(*Database) error) erro
 	}
 	return err
 }
+
+// IsPool is [Conn.IsPool].
+func (db *Database) IsPool() bool { return db.conn.IsPool() }
 
 // self lets a plan find the Database inside the types that embed one.
 func (db *Database) self() *Database { return db }

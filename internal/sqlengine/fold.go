@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/riffle-db/riffle/internal/engine"
 	"github.com/riffle-db/riffle/internal/tally"
@@ -40,7 +41,7 @@ const maxRecounts = 5
 
 func (f *folding) run(s Session) error {
 	f.due = -1
-	for resets, lost := 0, int64(0); ; {
+	for resets, losses, lostTo := 0, 0, int64(0); ; {
 		state, c, err := f.nextStep(s)
 		if err == nil && c == nil {
 			break
@@ -48,8 +49,13 @@ func (f *folding) run(s Session) error {
 		if err == nil {
 			err = f.apply(s, state, c)
 		}
-		if errors.Is(err, errRaced) && state != nil && state.generation != lost {
-			f.due, lost = -1, state.generation // losing twice to one generation is no race
+		if errors.Is(err, errRaced) && state != nil && losses < maxAttempts {
+			// The winner's commit can take a moment to show. If it never does, there was none.
+			if losses++; state.generation != lostTo {
+				losses, lostTo = 0, state.generation
+			}
+			time.Sleep(time.Duration(losses) * time.Millisecond)
+			f.due = -1
 			continue
 		} else if err != nil {
 			return err
@@ -57,7 +63,7 @@ func (f *folding) run(s Session) error {
 		if resets += way(c.reset); resets > maxRecounts {
 			return stale("its table keeps changing in ways that the triggers miss")
 		}
-		f.restart, f.changed, f.recounted = false, true, f.recounted || !state.head.Counted
+		losses, f.restart, f.changed, f.recounted = 0, false, true, f.recounted || !state.head.Counted
 		f.folded, f.untidy = f.folded+int64(len(c.entries)), f.untidy+int64(len(c.entries))
 	}
 	if !f.recounted && f.untidy < tidyFrom {
@@ -186,7 +192,7 @@ const fewMarks = 1000
 // absorb moves a batch of entries into their spans, and merges the spans that have
 // shrunk. Of a large index it reads only the marks of the chunks that they fall in.
 func (f *folding) absorb(s Session, state *indexState, c *change) error {
-	batch := "(SELECT * FROM " + f.Log + f.horizon + " LIMIT " + strconv.Itoa(f.Batch) + ")"
+	batch := f.Log + " AS " + ruled + f.horizon + " LIMIT " + strconv.Itoa(f.Batch)
 	// opened is nil if all marks are read. Otherwise it says, by their first marks,
 	// of which chunks they all are.
 	var opened map[int64]bool
@@ -227,6 +233,7 @@ func (f *folding) absorb(s Session, state *indexState, c *change) error {
 
 // sortAmongMarks has the engine sort the entries of log among some marks, or with
 // nil among all, and calls visit for each entry with the span of the mark before it.
+// log is all that follows FROM.
 func (ix *pageIndex) sortAmongMarks(s Session, state *indexState, among []int64, log string, visit func(span int, id, delta int64)) error {
 	var keys, order []string
 	width := 0
@@ -244,7 +251,7 @@ func (ix *pageIndex) sortAmongMarks(s Session, state *indexState, among []int64,
 		condition, args = ix.Among("riffle_id", among)
 		marks += " WHERE " + condition
 	}
-	entries := "SELECT riffle_id, riffle_delta, " + strings.Join(keys, ", ") + " FROM " + log + " AS " + ruled
+	entries := "SELECT * FROM (SELECT riffle_id, riffle_delta, " + strings.Join(keys, ", ") + " FROM " + log + ") AS riffle_entries"
 	d := ix.ruler.plainDraft(&Block{
 		Hints: " ", items: "riffle_id, riffle_delta", fromHead: "(" + marks + " UNION ALL " + entries + ") AS riffle_merged",
 		rest: OrderBy(append(order, "abs(riffle_delta)")),

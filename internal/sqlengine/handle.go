@@ -125,6 +125,11 @@ func (h *indexHandle) Status(ctx context.Context) (engine.IndexStatus, error) {
 	})
 	if problem, ok := errors.AsType[*unfit](err); ok {
 		status.State, status.Problem, err = problem.state, problem.why, nil
+		// Its order is what the user needs to build it again.
+		if state, err := h.dialect.Storage(h.layout()).readHead(Session{ctx, h.db}); err == nil {
+			traits := h.dialect.Traits()
+			status.Order, status.Format = spellKeys(state.head.Keys, traits, traits.typed), state.head.Format
+		}
 	}
 	return status, err
 }
@@ -161,7 +166,7 @@ func (ix *pageIndex) compare(s Session, state *indexState) error {
 		columns := "SELECT riffle_id, riffle_delta, " + ix.Columns("") + " FROM "
 		log = "(" + columns + ix.Log + " UNION ALL " + columns + ix.Watched + ")"
 	}
-	if err := ix.sortAmongMarks(s, state, nil, log, func(span int, _, delta int64) { spans[span].Rows += delta }); err != nil {
+	if err := ix.sortAmongMarks(s, state, nil, log+" AS "+ruled, func(span int, _, delta int64) { spans[span].Rows += delta }); err != nil {
 		return err
 	}
 	g, err := ix.newGauge(s, state)

@@ -76,11 +76,11 @@ func (ix *pageIndex) readGeneration(s Session) (generation int64, err error) {
 }
 
 // readHead returns a state with no tally.
-func (ix *pageIndex) readHead(s Session) (*indexState, error) {
+func (st *Storage) readHead(s Session) (*indexState, error) {
 	state := new(indexState)
 	var id, generation int64
 	var data, text string
-	err := s.Each("SELECT id, generation, data FROM "+ix.Counts+" WHERE id <= 0 ORDER BY id DESC LIMIT 2", nil, []any{&id, &generation, &data}, func() {
+	err := s.Each("SELECT id, generation, data FROM "+st.Counts+" WHERE id <= 0 ORDER BY id DESC LIMIT 2", nil, []any{&id, &generation, &data}, func() {
 		if state.missed = id < 0; id == 0 {
 			state.generation, text = generation, data
 		}

@@ -17,6 +17,9 @@ type match struct {
 	// next is the first part that the order does not use.
 	next     int
 	reversed bool
+	// split means that the index holds the first key's NULLs at the other end, or
+	// cannot seek to them. They are then read apart from its values.
+	split bool
 }
 
 // leadingKey returns the first key that can vary, or nil.
@@ -36,7 +39,7 @@ func matches(src *source, table *Table, keys []*Key) []match {
 		}
 	}
 	slices.SortStableFunc(found, func(a, b match) int {
-		return cmp.Or(b.served-a.served, b.equalities-a.equalities, len(a.index.Parts)-len(b.index.Parts))
+		return cmp.Or(b.served-a.served, b.equalities-a.equalities, way(a.split)-way(b.split), len(a.index.Parts)-len(b.index.Parts))
 	})
 	return found
 }
@@ -61,10 +64,11 @@ func matchIndex(src *source, index *Index, keys []*Key) match {
 			m.reversed = key.Desc != part.Desc
 		}
 		// The NULLs of the first key can be read on their own, wherever they lie.
-		misplaced := len(m.parts) > 0 && key.Nullable && key.NullsFirst != (part.NullsFirst != m.reversed)
-		if key.Desc != (part.Desc != m.reversed) || misplaced {
+		misplaced := key.Nullable && key.NullsFirst != (part.NullsFirst != m.reversed)
+		if key.Desc != (part.Desc != m.reversed) || misplaced && len(m.parts) > 0 {
 			return m
 		}
+		m.split = m.split || misplaced
 		m.parts, m.served, m.next = append(m.parts, part), m.served+1, m.next+1
 	}
 }
@@ -119,9 +123,6 @@ type access struct {
 	match
 	// depth is how many keys are worth a range of their own.
 	depth int
-	// split reads the NULLs of the first key apart from its values, because the
-	// index holds them at the other end or cannot seek to them.
-	split bool
 	// partial means that the index serves only the leading keys. stubborn means
 	// that the engine reads it this way only for an order on its first part. Either
 	// calls for a scout, if the engine would otherwise sort; see [run.scout].
@@ -168,14 +169,11 @@ func (s *scope) planAccess(keys []*Key, backward, direct bool) access {
 	}
 	a.match = found[0]
 	for _, m := range found {
-		if m.served == a.served && m.equalities == a.equalities && m.reversed == backward && a.reversed != backward {
+		if m.served == a.served && m.equalities == a.equalities && m.split == a.split && m.reversed == backward && a.reversed != backward {
 			a.match = m
 		}
 	}
 	a.depth = max(a.depth, len(a.parts))
-	if first := a.parts[0]; first != nil {
-		a.split = lead.Nullable && lead.NullsFirst != (first.NullsFirst != a.reversed)
-	}
 	used := a.index.Parts[:a.next]
 	mixed := slices.ContainsFunc(used, func(p IndexPart) bool { return p.Desc != used[0].Desc })
 	a.partial, a.stubborn = len(a.parts) < len(keys), s.NoReverseMixedRanges && mixed && a.reversed != backward

@@ -187,8 +187,9 @@ type Storage struct {
 	Watched, Unsettled string
 	Settle             []string
 
-	// Insert begins a statement that adds stored keys to a table.
-	Insert string
+	// Insert begins a statement that adds stored keys to a table, and Delete one that
+	// removes rows, whatever the session's settings.
+	Insert, Delete string
 	// Among is the condition that a column is one of some numbers. It has at most
 	// one parameter, the first.
 	Among func(column string, ids []int64) (condition string, args []any)

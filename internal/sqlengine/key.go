@@ -94,6 +94,9 @@ func (k *Key) Sort() string {
 	return k.SQL
 }
 
+// Held reports that the filter compares the key for equality with a constant.
+func (k *Key) Held() bool { return k.attr.fixed() }
+
 // argument returns what to bind for a stored value.
 func (k *Key) argument(v *Value) any {
 	if k.Codec.Bind != nil && v.Kind != Null {

@@ -90,8 +90,8 @@ func indexNames(s Session, dialect Dialect, home Home, all bool) ([]string, erro
 
 // openIndex fails with an [unfit] if the index is broken.
 func openIndex(s Session, dialect Dialect, home Home, name string) (*pageIndex, error) {
-	ix := &pageIndex{Layout: Layout{Home: home, Name: name, traits: dialect.Traits()}, dialect: dialect}
-	head, err := ix.peek(s)
+	ix := &pageIndex{dialect: dialect}
+	head, err := peek(s, dialect, home, name)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +106,7 @@ func openIndex(s Session, dialect Dialect, home Home, name string) (*pageIndex, 
 	if ix.stamp, err = ix.readStamp(s); err != nil {
 		return nil, err
 	}
+	ix.ruler.tag(ix.stamp)
 	design, err := dialect.Design(s, &ix.Layout)
 	if err != nil {
 		return nil, brokenIfRefused(err)
@@ -115,7 +116,8 @@ func openIndex(s Session, dialect Dialect, home Home, name string) (*pageIndex, 
 	}
 	ix.Storage = dialect.Storage(&ix.Layout)
 	ix.generation = &ix.ruler.plainStatement(&Block{items: "generation", fromHead: ix.Counts, where: "id <= 0", rest: "ORDER BY id"}).Statement
-	return ix, ix.inspect(s)
+	ix.seal, err = inspectSeal(s, dialect, &ix.Layout)
+	return ix, err
 }
 
 func brokenIfRefused(err error) error {
@@ -125,21 +127,22 @@ func brokenIfRefused(err error) error {
 	return err
 }
 
-func (ix *pageIndex) inspect(s Session) (err error) {
-	var problem string
-	if ix.seal, problem, err = ix.dialect.Inspect(s, &ix.Layout); err == nil && problem != "" {
-		return broken("%s", problem)
+func inspectSeal(s Session, dialect Dialect, l *Layout) (string, error) {
+	seal, problem, err := dialect.Inspect(s, l)
+	if err == nil && problem != "" {
+		return "", broken("%s", problem)
 	}
-	return err
+	return seal, err
 }
 
-// peek reads the head of an index of which only the name is known.
-func (ix *pageIndex) peek(s Session) (*head, error) {
-	if err := ix.inspect(s); err != nil {
+// peek reads the head of an index of which only the name is known. It runs no
+// statement that could fail.
+func peek(s Session, dialect Dialect, home Home, name string) (*head, error) {
+	l := &Layout{Home: home, Name: name, traits: dialect.Traits()}
+	if _, err := inspectSeal(s, dialect, l); err != nil {
 		return nil, err
 	}
-	ix.Storage = ix.dialect.Storage(&ix.Layout)
-	state, err := ix.readHead(s)
+	state, err := dialect.Storage(l).readHead(s)
 	if err != nil {
 		return nil, err
 	}
@@ -157,6 +160,9 @@ func checkStamp(s Session, read func(Session) (string, error), want string) erro
 	}
 	return nil
 }
+
+// tag keeps a driver from using the statements that it prepared for another stamp.
+func (p *plan) tag(stamp string) { p.version += fmt.Sprintf(" /* %x */", digest(stamp)) }
 
 // plainStatement spells a statement that returns one row, and is kept prepared.
 func (p *plan) plainStatement(b *Block) *pageStatement {

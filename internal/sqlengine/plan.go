@@ -214,7 +214,7 @@ func (p *plan) place(s *scope, stmt *sqltext.Statement, names []string) (err err
 			p.version += key.Origin.Type
 		}
 	}
-	p.version = fmt.Sprintf(" /* riffle %x */", digest(p.version))
+	p.version = fmt.Sprintf(" /* riffle %x */", digest(fmt.Sprint(p.version, staleStatements.Load())))
 	return nil
 }
 

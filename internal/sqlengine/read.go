@@ -41,6 +41,9 @@ func (r *run) readPage(rows Rows) error {
 				return err
 			}
 		}
+		if first && !r.dropsFrom && r.seek.From.Set && len(r.from) == len(r.keys) {
+			r.doubtOtherKinds()
+		}
 		if r.dropsFrom {
 			if atFrom, err := r.isAtFrom(first); err != nil {
 				return err

@@ -3,6 +3,7 @@ package sqlengine
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -77,6 +78,10 @@ func (r *run) release() {
 	r.runs.Put(r)
 }
 
+// staleStatements counts the statements that a server has turned down after they
+// were planned. Later plans get other texts, which no connection has cached.
+var staleStatements atomic.Uint64
+
 // query runs stmt with the arguments that it names.
 func (r *run) query(stmt *pageStatement, read func(Rows) error) error {
 	r.bound = r.bound[:0]
@@ -96,6 +101,7 @@ func (r *run) query(stmt *pageStatement, read func(Rows) error) error {
 	case kind == nil:
 		return err
 	case errors.Is(kind, engine.ErrStatement):
+		staleStatements.Add(1)
 		return engine.Suspect{Err: err}
 	case errors.Is(kind, engine.ErrArguments):
 		return engine.Suspect{Err: engine.Errorf(kind, "%w", err)}
