@@ -17,7 +17,6 @@ import (
 // It is safe for concurrent use if the query is.
 type LandmarkSet struct {
 	pager   *Pager
-	store   *landmarkStore
 	query   planSource
 	binding cursor.Binding
 	args    []any
@@ -43,7 +42,7 @@ func (q *Query[T]) Landmarks(scope string, args ...any) (*LandmarkSet, error) {
 		return nil, err
 	}
 	own := detached(reflect.ValueOf(bound)).Interface().([]any)
-	return &LandmarkSet{q.pager, q.pager.landmarkStore(), q, page.binding, own}, nil
+	return &LandmarkSet{q.pager, q, page.binding, own}, nil
 }
 
 // detached copies the slices and pointers that v is made of, since a caller may
@@ -69,7 +68,7 @@ func detached(v reflect.Value) reflect.Value {
 // AsOf returns the time at which the landmarks held, or the zero time if there
 // are none.
 func (l *LandmarkSet) AsOf() time.Time {
-	if kept := l.store.get(l.id()); kept.sample != nil {
+	if kept := l.pager.landmarks.get(l.id()); kept.sample != nil {
 		return kept.asOf
 	}
 	return time.Time{}
@@ -80,12 +79,12 @@ func (l *LandmarkSet) AsOf() time.Time {
 func (l *LandmarkSet) Refresh(ctx context.Context) error {
 	for {
 		id := l.id()
-		p, isNew, err := l.store.claim(id, l.store.get(id).sample)
+		p, isNew, err := l.pager.landmarks.claim(id, l.pager.landmarks.get(id).sample)
 		if err != nil {
 			return err
 		}
 		if isNew {
-			_, err = l.store.runHere(ctx, id, p, l.take)
+			_, err = l.pager.landmarks.runHere(ctx, id, p, l.take)
 			return l.pager.explainFailure(ctx, ctx, err)
 		}
 		// That pass began before this call, and may have missed the caller's writes.
@@ -103,16 +102,16 @@ func (l *LandmarkSet) within(ctx context.Context, maxAge time.Duration) (*sample
 	apart := isPool(l.pager.db)
 	for {
 		id := l.id()
-		kept := l.store.get(id)
+		kept := l.pager.landmarks.get(id)
 		usable := kept.sample != nil && kept.age() <= maxAge
 		if usable && (!apart || kept.age() <= maxAge/2 || time.Since(kept.failed) <= maxAge/10) {
 			return kept.sample, nil
 		}
-		p, isNew, err := l.store.claim(id, kept.sample)
+		p, isNew, err := l.pager.landmarks.claim(id, kept.sample)
 		if isNew && !apart {
-			return l.store.runHere(ctx, id, p, l.take)
+			return l.pager.landmarks.runHere(ctx, id, p, l.take)
 		} else if isNew {
-			l.store.runApart(ctx, id, p, l.take)
+			l.pager.landmarks.runApart(ctx, id, p, l.take)
 		}
 		if usable {
 			return kept.sample, nil
@@ -127,11 +126,8 @@ func (l *LandmarkSet) within(ctx context.Context, maxAge time.Duration) (*sample
 
 // isPool reports that db may be used beside its caller, and after the call.
 func isPool(db Database) bool {
-	if db, ok := db.(interface{ IsPool() bool }); ok {
-		return db.IsPool()
-	}
-	_, ok := db.(Pool)
-	return ok
+	pool, ok := db.(interface{ IsPool() bool })
+	return ok && pool.IsPool()
 }
 
 // take reads the keys of the whole result in one snapshot.

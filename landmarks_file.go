@@ -28,7 +28,7 @@ type savedHead struct {
 // Save writes the landmarks, encrypted and authenticated with the cursor key. It
 // fails with [ErrLandmarks] if there are none.
 func (l *LandmarkSet) Save(w io.Writer) error {
-	s := l.store.get(l.id()).sample
+	s := l.pager.landmarks.get(l.id()).sample
 	if s == nil {
 		return engine.Errorf(ErrLandmarks, "there are none to save; call Refresh first")
 	}
@@ -75,7 +75,7 @@ func (l *LandmarkSet) Load(r io.Reader) error {
 		return fmt.Errorf("%w: its order or its columns have changed since they were saved", ErrLandmarksForeign)
 	}
 	s.order = plan.Order()
-	l.store.offer(s)
+	l.pager.landmarks.offer(s)
 	return nil
 }
 

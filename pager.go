@@ -28,13 +28,15 @@ type Pool interface {
 }
 
 // Pager holds what the queries on one database share: cursor keys, limits and
-// a bounded cache of plans. It is safe for concurrent use if its [Database] is.
+// bounded caches of plans and landmarks. It is safe for concurrent use if its
+// [Database] is.
 type Pager struct {
-	db       Database
-	limits   Limits
-	cursors  *cursor.Codec
-	plans    *planCache
-	watchdog *watchdog
+	db        Database
+	limits    Limits
+	cursors   *cursor.Codec
+	plans     *planCache
+	watchdog  *watchdog
+	landmarks *landmarkStore
 	// upkeep is nil if it is not wanted.
 	upkeep *upkeep
 }
@@ -90,7 +92,7 @@ func New(db Database, options ...Option) (*Pager, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pager{db: db, limits: limits, cursors: cursors, plans: plans, watchdog: newWatchdog(limits.Timeout)}
+	p := &Pager{db: db, limits: limits, cursors: cursors, plans: plans, watchdog: newWatchdog(limits.Timeout), landmarks: newLandmarkStore(limits)}
 	if !s.idle {
 		p.upkeep = &upkeep{db: db}
 	}
@@ -98,7 +100,7 @@ func New(db Database, options ...Option) (*Pager, error) {
 }
 
 // On returns a Pager that runs on db, usually a transaction, and shares this
-// one's keys, limits and plans. db must lead to the same database.
+// one's keys, limits and caches. db must lead to the same database.
 func (p *Pager) On(db Database) *Pager {
 	other := *p
 	other.db = db
