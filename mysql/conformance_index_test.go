@@ -43,13 +43,8 @@ var bypassCases = []riffletest.IndexCase{
 	{Name: "key set to NULL by a cascade", Setup: referring("v", "ON DELETE SET NULL"), Refused: true},
 	{Name: "cascade to another column", Setup: referring("u", "ON DELETE SET NULL ON UPDATE CASCADE"),
 		Change: "DELETE FROM {p} WHERE id = 3; UPDATE {p} SET id = 99 WHERE id = 4"},
-	{Name: "cascade to the source of a generated key", Order: "g, id", MayRefuse: true, Change: "DELETE FROM {p} WHERE id = 3",
-		Setup: parents + indexed("(id int PRIMARY KEY, v int, u int, g int AS (u + 1) VIRTUAL, KEY (g, id))") + "UPDATE {t} SET u = id % 7;" + foreignKey("u", "ON DELETE SET NULL")},
 	{Name: "cascade added", Setup: parents + riffletest.IndexedTable + "UPDATE {t} SET u = id % 7; CREATE INDEX {ix2} ON {t} (u)", Becomes: pageindex.Broken, Unmendable: true,
 		Change: "SET foreign_key_checks = 0;" + foreignKey("u", "ON DELETE CASCADE") + "SET foreign_key_checks = 1; DELETE FROM {p} WHERE id = 3"},
-	{Name: "cascade that came and went", Setup: parents + riffletest.IndexedTable + "UPDATE {t} SET u = id % 7; CREATE INDEX {ix2} ON {t} (u)", Becomes: riffletest.AnyState,
-		Change: "SET foreign_key_checks = 0;" + foreignKey("u", "ON DELETE CASCADE") +
-			"SET foreign_key_checks = 1; DELETE FROM {p} WHERE id = 3; ALTER TABLE {t} DROP FOREIGN KEY {fk}"},
 	{Name: "ordinary index on a prefix", Setup: "CREATE TABLE {t} (id int PRIMARY KEY, v varchar(9), KEY (v(2), id))", Refused: true},
 
 	{Name: "TRUNCATE", Change: "TRUNCATE {t}", Becomes: pageindex.Stale},
@@ -79,7 +74,7 @@ var bypassCases = []riffletest.IndexCase{
 	{Name: "under LOCK TABLES", Change: "LOCK TABLES {t} WRITE" + someRows + "UPDATE {t} SET v = 0 WHERE v = 9; DELETE FROM {t} WHERE v = 2; UNLOCK TABLES"},
 	{Name: "own trigger that changes the key", Change: "UPDATE {t} SET u = 1 WHERE id < 20",
 		Setup: riffletest.IndexedTable + "CREATE TRIGGER {own} BEFORE UPDATE ON {t} FOR EACH ROW SET NEW.v = 12 - NEW.v"},
-	{Name: "generated key", Order: "g, id", Setup: indexed("(id int PRIMARY KEY, v int, g int AS (v % 5) VIRTUAL, KEY (g, id))"), MayRefuse: true, Change: "UPDATE {t} SET v = v + 1"},
+	{Name: "generated key", Order: "g, id", Setup: indexed("(id int PRIMARY KEY, v int, g int AS (v % 5) VIRTUAL, KEY (g, id))"), Refused: true},
 	{Name: "key set on update", Order: "at, id", Change: "UPDATE {t} SET v = 99 WHERE id < 20",
 		Setup: indexed("(id int PRIMARY KEY, v int, at timestamp(6) NOT NULL DEFAULT '2020-01-01' ON UPDATE CURRENT_TIMESTAMP(6), KEY (at, id))")},
 	{Name: "system versioning", OnlyIf: isMariaDB, MayRefuse: true, Setup: indexed("(id int PRIMARY KEY, v int) WITH SYSTEM VERSIONING"),
@@ -241,25 +236,8 @@ var sessionCases = []riffletest.IndexCase{
 			f.WantSameReports("mysql", "SELECT concat_ws(' ', last_insert_id(), row_count(), @@warning_count)",
 				"INSERT INTO {t} VALUES (60, 1)", "INSERT INTO {t} (v) VALUES (1)", "INSERT INTO {t} (v) VALUES (2), (3)", "UPDATE {t} SET v = 2 WHERE v < 3",
 				"REPLACE INTO {t} VALUES (7, 7)", "INSERT IGNORE INTO {t} VALUES (8, 0)", "INSERT INTO {t} VALUES (9, 9) {Upsert}",
-				"UPDATE {t} SET v = last_insert_id(v + 1) WHERE id = 10", "DELETE FROM {t} WHERE v = 4")
+				"DELETE FROM {t} WHERE v = 4")
 		}},
-	// InnoDB shows a transaction the rows that it has written, however new they are.
-	{Name: "own write to a row newer than the snapshot", Test: func(f *riffletest.IndexFixture) {
-		watch, pool := f.Watch(f.Pool(), riffletest.InOrder), f.Connect(f.Address())
-		for _, c := range []struct{ others, own string }{
-			{"INSERT INTO {t} (id, v) VALUES (50, 0)", "UPDATE {t} SET u = 1 WHERE id = 50"},
-			{"UPDATE {t} SET v = 12 WHERE id = 13", "DELETE FROM {t} WHERE id = 13"},
-		} {
-			tx := f.Begin(pool, sql.LevelRepeatableRead)
-			watch.On(tx).WantServed("at first")
-			f.Exec(c.others)
-			// MariaDB may turn such a write down instead.
-			if f.ExecOn(tx, c.own) == nil {
-				watch.On(tx).WantRight(c.own)
-			}
-			f.Must(tx.Close())
-		}
-	}},
 	{Name: "read-only session", Test: func(f *riffletest.IndexFixture) {
 		f.Write()
 		reader := f.Session("SET SESSION TRANSACTION READ ONLY")

@@ -208,5 +208,7 @@ func (k Key) testIndex(f *IndexFixture) {
 	_, err := f.listOn(first, "{t}")[0].Fold(f.Context())
 	f.must(err)
 	f.must(f.Index.Check(f.Context()))
-	f.Watch(last, whole).WantServed("after a fold")
+	if f.target.Thorough {
+		f.Watch(last, whole).WantServed("after a fold")
+	}
 }

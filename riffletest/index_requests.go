@@ -141,7 +141,8 @@ func testTinyTables(f *IndexFixture) {
 
 // testIndexedFlatness leaves the choice of the index to the default limits.
 func testIndexedFlatness(f *IndexFixture) {
-	const count, limit = 12_000, 1200
+	// The limit is below the shortest skip, and allows for a few spans at each of several marks.
+	const count, limit = 12_000, 1600
 	f.Drop("{t}")
 	// Two thirds of the rows are ties, or NULL.
 	f.Exec(insert("{t} (id, v)", count, func(id int) string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/riffle-db/riffle"
 	"github.com/riffle-db/riffle/pageindex"
 	"github.com/riffle-db/riffle/riffletest"
 )
@@ -95,6 +96,12 @@ const (
 // byRowID fits an index in the order v on a table without a key that proves anything.
 var byRowID = []riffletest.Probe{{Query: "SELECT id FROM {t} ORDER BY v, rowid"}}
 
+// rebuilt is SQLite's way to change a column.
+func rebuilt(keyType string) string {
+	return "BEGIN; CREATE TABLE {new} (id INTEGER PRIMARY KEY, v " + keyType + `); INSERT INTO {new} SELECT id, v FROM {t} WHERE id > 5;
+		DROP TABLE {t}; ALTER TABLE {new} RENAME TO {t}` + riffletest.OrdinaryIndex + "COMMIT"
+}
+
 var tableCases = []riffletest.IndexCase{
 	{Name: "virtual table", Setup: "CREATE VIRTUAL TABLE {t} USING rtree(id, v, w)", Order: "id", Refused: true},
 	{Name: "strict table", Setup: indexed("(id INTEGER PRIMARY KEY, v ANY) STRICT"), Change: "INSERT INTO {t} VALUES (50, '3'), (51, 3.0), (52, X'33'), (53, '03')"},
@@ -123,9 +130,16 @@ var tableCases = []riffletest.IndexCase{
 		Change: "CREATE UNIQUE INDEX {u} ON {t} (u); REPLACE INTO {t} VALUES (50, 1, 1), (51, 2, 1), (52, 9, 1); DROP INDEX {u}"},
 	{Name: "unique index dropped", Setup: riffletest.IndexedTable + "CREATE UNIQUE INDEX {u} ON {t} (u)", Becomes: riffletest.AnyState,
 		Change: "DROP INDEX {u}; REPLACE INTO {t} VALUES (50, 1, 1), (51, 2, 1), (52, 9, 1)"},
-	{Name: "table rebuilt", Becomes: pageindex.Broken,
-		Change: `BEGIN; CREATE TABLE {new} (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO {new} SELECT id, v FROM {t} WHERE id > 5;
-			DROP TABLE {t}; ALTER TABLE {new} RENAME TO {t}` + riffletest.OrdinaryIndex + "COMMIT"},
+	{Name: "table rebuilt", Change: rebuilt("INT"), Becomes: pageindex.Broken},
+	{Name: "table rebuilt with another affinity", Test: func(f *riffletest.IndexFixture) {
+		watch := f.Watch(f.Pool(), riffletest.InOrder)
+		watch.WantServed("at first")
+		f.Session(rebuilt("TEXT"))
+		watch.WantUnserved("rebuilt")
+		f.Build("{t}", "v, id")
+		watch.WantRightOr("built again", riffle.ErrSchemaChanged)
+		watch.WantServed("asked again")
+	}},
 	{Name: "table rebuilt with its triggers", Test: func(f *riffletest.IndexFixture) {
 		watch := f.Watch(f.Pool(), riffletest.InOrder)
 		watch.WantServed("at first")

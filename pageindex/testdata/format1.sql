@@ -1,0 +1,75 @@
+-- A table and its page index of format 1, with changes that are not folded yet.
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT NOT NULL COLLATE NOCASE, total INT);
+INSERT INTO orders VALUES(1,'paid',2);
+INSERT INTO orders VALUES(2,'PAID',4);
+INSERT INTO orders VALUES(3,'new',1);
+INSERT INTO orders VALUES(6,'new',2);
+INSERT INTO orders VALUES(7,'paid',NULL);
+INSERT INTO orders VALUES(8,'PAID',1);
+INSERT INTO orders VALUES(9,'new',3);
+INSERT INTO orders VALUES(10,'paid',NULL);
+INSERT INTO orders VALUES(11,'sent',2);
+INSERT INTO orders VALUES(12,'new',4);
+INSERT INTO orders VALUES(13,'paid',1);
+INSERT INTO orders VALUES(14,'PAID',3);
+INSERT INTO orders VALUES(15,'new',NULL);
+INSERT INTO orders VALUES(16,'paid',2);
+INSERT INTO orders VALUES(17,'PAID',4);
+INSERT INTO orders VALUES(18,'new',1);
+INSERT INTO orders VALUES(19,'paid',3);
+INSERT INTO orders VALUES(20,'PAID',NULL);
+INSERT INTO orders VALUES(21,'new',2);
+INSERT INTO orders VALUES(22,'paid',4);
+INSERT INTO orders VALUES(23,'PAID',1);
+INSERT INTO orders VALUES(24,'new',3);
+INSERT INTO orders VALUES(25,'paid',NULL);
+INSERT INTO orders VALUES(26,'PAID',2);
+INSERT INTO orders VALUES(27,'new',4);
+INSERT INTO orders VALUES(28,'paid',1);
+INSERT INTO orders VALUES(29,'PAID',3);
+INSERT INTO orders VALUES(30,'new',NULL);
+INSERT INTO orders VALUES(31,'new',9);
+CREATE TABLE `riffle_orders_1c168a23ee18_counts` (id INTEGER PRIMARY KEY, generation INTEGER, data TEXT);
+INSERT INTO riffle_orders_1c168a23ee18_counts VALUES(0,1233711660588135030,'{"format":1,"keys":[{"column":"status","desc":false,"nulls_first":true},{"column":"total","desc":true,"nulls_first":false},{"column":"id","desc":false,"nulls_first":true}],"shape":"`status` TEXT COLLATE `NOCASE`, `total` NUMERIC COLLATE `BINARY`, `id` NUMERIC COLLATE `BINARY`; unique: `id` = NEW.`id`","spacing":4,"seal":"ftf 13","counted":true,"next_mark":8,"chunks":[288492366419206329]}');
+INSERT INTO riffle_orders_1c168a23ee18_counts VALUES(288492366419206329,0,'AAgCCAQIBggICAoIDAgOBA');
+CREATE TABLE `riffle_orders_1c168a23ee18_marks` (riffle_id INTEGER PRIMARY KEY, `status` TEXT COLLATE `NOCASE`, `total` NUMERIC COLLATE `BINARY`, `id` NUMERIC COLLATE `BINARY`);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(1,'new',2,6);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(2,'new',NULL,15);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(3,'PAID',4,17);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(4,'paid',3,19);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(5,'paid',2,16);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(6,'PAID',1,23);
+INSERT INTO riffle_orders_1c168a23ee18_marks VALUES(7,'PAID',NULL,20);
+CREATE TABLE `riffle_orders_1c168a23ee18_log` (riffle_id INTEGER PRIMARY KEY, riffle_delta INTEGER, `status` TEXT COLLATE `NOCASE`, `total` NUMERIC COLLATE `BINARY`, `id` NUMERIC COLLATE `BINARY`);
+INSERT INTO riffle_orders_1c168a23ee18_log VALUES(1,1,'new',9,31);
+INSERT INTO riffle_orders_1c168a23ee18_log VALUES(2,-1,'paid',3,4);
+INSERT INTO riffle_orders_1c168a23ee18_log VALUES(3,-1,'PAID',NULL,5);
+INSERT INTO riffle_orders_1c168a23ee18_log VALUES(4,-1,'paid',4,7);
+INSERT INTO riffle_orders_1c168a23ee18_log VALUES(5,1,'paid',NULL,7);
+INSERT INTO riffle_orders_1c168a23ee18_log VALUES(6,-1,'PAID',2,11);
+CREATE TABLE `riffle_orders_1c168a23ee18_watched` (part1 NUMERIC COLLATE `BINARY`, PRIMARY KEY (part1)) WITHOUT ROWID;
+INSERT INTO riffle_orders_1c168a23ee18_watched VALUES(11);
+CREATE INDEX orders_by_total ON orders (status, total DESC);
+CREATE INDEX `riffle_orders_1c168a23ee18_marks_up` ON `riffle_orders_1c168a23ee18_marks` (`status`, `total` DESC, `id`);
+CREATE TRIGGER `riffle_orders_1c168a23ee18_before_insert` BEFORE INSERT ON `orders` WHEN EXISTS (SELECT 1 FROM `orders` WHERE `id` = NEW.`id`) BEGIN
+  INSERT INTO `riffle_orders_1c168a23ee18_log` (riffle_delta, `status`, `total`, `id`) SELECT -1, `status`, `total`, `id` FROM `orders` WHERE `id` = NEW.`id` AND NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = `orders`.`id`);
+  INSERT INTO `riffle_orders_1c168a23ee18_watched` SELECT `id` FROM `orders` WHERE `id` = NEW.`id` AND NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = `orders`.`id`);
+END;
+CREATE TRIGGER `riffle_orders_1c168a23ee18_before_update` BEFORE UPDATE ON `orders` WHEN EXISTS (SELECT 1 FROM `orders` WHERE `id` = NEW.`id` AND NOT (`id` = OLD.`id`)) BEGIN
+  INSERT INTO `riffle_orders_1c168a23ee18_log` (riffle_delta, `status`, `total`, `id`) SELECT -1, `status`, `total`, `id` FROM `orders` WHERE `id` = NEW.`id` AND NOT (`id` = OLD.`id`) AND NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = `orders`.`id`);
+  INSERT INTO `riffle_orders_1c168a23ee18_watched` SELECT `id` FROM `orders` WHERE `id` = NEW.`id` AND NOT (`id` = OLD.`id`) AND NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = `orders`.`id`);
+END;
+CREATE TRIGGER `riffle_orders_1c168a23ee18_insert` AFTER INSERT ON `orders` BEGIN
+  INSERT INTO `riffle_orders_1c168a23ee18_log` (riffle_delta, `status`, `total`, `id`) SELECT 1, NEW.`status`, NEW.`total`, NEW.`id` WHERE NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = NEW.`id`);
+END;
+CREATE TRIGGER `riffle_orders_1c168a23ee18_update` AFTER UPDATE ON `orders` WHEN OLD.`status` IS NOT NEW.`status` OR OLD.`total` IS NOT NEW.`total` OR OLD.`id` IS NOT NEW.`id` OR OLD.`id` IS NOT NEW.`id` BEGIN
+  INSERT INTO `riffle_orders_1c168a23ee18_log` (riffle_delta, `status`, `total`, `id`) SELECT -1, OLD.`status`, OLD.`total`, OLD.`id` WHERE NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = OLD.`id`);
+  INSERT INTO `riffle_orders_1c168a23ee18_log` (riffle_delta, `status`, `total`, `id`) SELECT 1, NEW.`status`, NEW.`total`, NEW.`id` WHERE NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = NEW.`id`);
+END;
+CREATE TRIGGER `riffle_orders_1c168a23ee18_delete` AFTER DELETE ON `orders` BEGIN
+  INSERT INTO `riffle_orders_1c168a23ee18_log` (riffle_delta, `status`, `total`, `id`) SELECT -1, OLD.`status`, OLD.`total`, OLD.`id` WHERE NOT EXISTS (SELECT 1 FROM `riffle_orders_1c168a23ee18_watched` AS w WHERE w.part1 = OLD.`id`);
+END;
+CREATE TRIGGER `riffle_orders_1c168a23ee18_last` AFTER UPDATE ON `riffle_orders_1c168a23ee18_marks` BEGIN SELECT 1; END;
+COMMIT;
