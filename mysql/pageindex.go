@@ -58,38 +58,28 @@ func showCreate(s sqlengine.Session, table string) (definition string, err error
 	return definition, err
 }
 
-// sighting is what one statement shows of an index's surroundings.
-type sighting struct {
-	// triggers is their number, the sum of the times of their creation, and the schema.
-	triggers string
-	// server and created say when this server last rebuilt the table.
-	server, created string
-	database        string
-}
-
-// sighter returns a function that also locks the table's definition.
-func (d *dialect) sighter(l *sqlengine.Layout) func(sqlengine.Session) (sighting, error) {
-	triggers := l.Object(seal) + "()"
+// sighting is an expression whose lines are: the number of the triggers, when they
+// were created and in which schema; the server; when it last rebuilt the table; and
+// the database in which the table's name is looked up. It locks the table's definition.
+func (d *dialect) sighting(l *sqlengine.Layout) string {
+	triggers, database := l.Object(seal)+"()", "DATABASE()"
 	if d.mariaDB {
 		triggers = "(SELECT seal FROM " + l.Object(seal) + ")"
 	}
-	prefix, hints := d.settings(&sqlengine.Draft{Block: &sqlengine.Block{Hints: " "}})
-	stmt := &sqlengine.Statement{Reused: true, Text: fmt.Sprintf(
-		"%sSELECT%sCOALESCE(%s, ''), @@server_id, COALESCE((SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES WHERE %s), 0), "+
-			"COALESCE(DATABASE(), ''), EXISTS (SELECT 1 FROM %s WHERE 1 = 0) LIMIT 1", prefix, hints, triggers, isTable(l), l.Qualified())}
-	return func(s sqlengine.Session) (seen sighting, err error) {
-		err = s.Run(stmt, nil, sqlengine.EachRow([]any{&seen.triggers, &seen.server, &seen.created, &seen.database}, nil))
-		if len(l.Written) > 1 {
-			seen.database = l.Schema
-		}
-		return seen, err
+	if len(l.Written) > 1 {
+		database = literal(l.Schema)
 	}
+	return fmt.Sprintf("CONCAT_WS(x'0a', CAST(COALESCE(%s, '') AS BINARY), @@server_id, COALESCE((SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES WHERE %s), 0), "+
+		"CAST(COALESCE(%s, '') AS BINARY), EXISTS (SELECT 1 FROM %s WHERE 1 = 0))", triggers, isTable(l), database, l.Qualified())
 }
 
 // Inspect returns a seal of three parts: the server, what holds only on it, and what
 // holds on its replicas too.
 func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, string, error) {
-	seen, err := d.sighter(l)(s)
+	var sighting string
+	err := s.Each("SELECT "+d.sighting(l)+" LIMIT 1", nil, []any{&sighting}, nil)
+	lines := append(strings.Split(sighting, "\n"), "", "", "")
+	server, rebuilt, database := lines[1], lines[2], lines[3]
 	if err == nil {
 		tables := l.Object(sqlengine.Counts) + " AS c, " + l.Object(sqlengine.Marks) + " AS m, " + l.Object(sqlengine.Log) + " AS l"
 		_, _, err = s.Describe("SELECT * FROM "+tables+" LIMIT 0", nil)
@@ -102,7 +92,7 @@ func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, str
 			") OR NOT EXISTS (SELECT 1 FROM "+l.Object(sqlengine.Counts)+" WHERE id < 0) OR NOT EXISTS (SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = "+
 			literal(l.Schema)+" AND EVENT_OBJECT_TABLE = "+literal(l.Table)+") LIMIT 1", nil, []any{&hasLogger}, nil)
 	}
-	count, rest, _ := strings.Cut(seen.triggers, " ")
+	count, rest, _ := strings.Cut(lines[0], " ")
 	created, schema, _ := strings.Cut(rest, " ")
 	switch number, _ := errorCode(err); {
 	case slices.Contains(privilegeErrors, number) && d.mariaDB:
@@ -113,12 +103,12 @@ func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, str
 		return "", "a part of it or its table is missing: " + err.Error()[errorPattern.FindStringIndex(err.Error())[0]:], nil
 	case err != nil:
 		return "", "", err
-	case !strings.EqualFold(schema, l.Schema) || !strings.EqualFold(seen.database, l.Schema):
+	case !strings.EqualFold(schema, l.Schema) || !strings.EqualFold(database, l.Schema):
 		return "", "it was built from the database " + l.Schema + ", and this session uses another", nil
 	case count != fmt.Sprint(len(triggers)) || !hasLogger:
 		return "", "one of its triggers is missing, or the procedure that they call", nil
 	}
-	return seen.server + " " + seen.created + "," + created + " " + uniqueness(l), "", nil
+	return server + " " + rebuilt + "," + created + " " + uniqueness(l), "", nil
 }
 
 // uniqueness is a digest of the table's unique keys, for which ALTER IGNORE drops
@@ -151,23 +141,22 @@ func (*dialect) Elsewhere(stored, present string) bool {
 	return len(was) == 3 && len(now) == 3 && was[0] != now[0]
 }
 
-func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqlengine.Session) (string, error) {
-	sight, names := d.sighter(l), []string{l.Written.String()}
+func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlengine.Stamper {
+	names := []string{l.Written.String()}
 	for _, table := range tables {
 		if name := table.Written().String(); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
-	return func(s sqlengine.Session) (string, error) {
-		seen, err := sight(s)
-		stamp := []string{seen.triggers, seen.server, seen.created, seen.database}
-		for i := 0; i < len(names) && err == nil; i++ {
-			var definition string
-			definition, err = showCreate(s, names[i])
-			stamp = append(stamp, definition)
+	return &sqlengine.Stamper{Expression: d.sighting(l), Complete: func(s sqlengine.Session, stamp string) (string, error) {
+		for _, name := range names {
+			definition, err := showCreate(s, name)
+			if stamp += definition; err != nil {
+				return "", err
+			}
 		}
-		return strings.Join(stamp, "\x00"), err
-	}
+		return stamp, nil
+	}}
 }
 
 // deletesAtOnce keeps a statement quick to parse.

@@ -105,7 +105,7 @@ func (dialect) Elsewhere(string, string) bool { return false }
 
 // Stamper reads the version of each schema that the tables are in, and looks for a
 // temporary table in the place of one.
-func (dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqlengine.Session) (string, error) {
+func (dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlengine.Stamper {
 	schemas, names := []string{l.Schema}, []any{l.Table}
 	for _, table := range tables {
 		if names = append(names, table.Written().At(len(table.Written())-1).Unquoted()); !slices.Contains(schemas, table.Schema) {
@@ -117,7 +117,7 @@ func (dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqle
 		versions = append(versions, &sqlengine.Statement{Text: "PRAGMA " + traits.Quote(schema) + ".schema_version", Reused: true})
 	}
 	shadows := &sqlengine.Statement{Text: "SELECT name FROM temp.sqlite_master WHERE name COLLATE NOCASE IN (?" + strings.Repeat(", ?", len(names)-1) + ")", Reused: true}
-	return func(s sqlengine.Session) (stamp string, err error) {
+	return &sqlengine.Stamper{Expression: "''", Complete: func(s sqlengine.Session, _ string) (stamp string, err error) {
 		var part string
 		read := sqlengine.EachRow([]any{&part}, func() { stamp += part + " " })
 		for i := 0; i < len(versions) && err == nil; i++ {
@@ -127,7 +127,7 @@ func (dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqle
 			err = s.Run(shadows, names, read)
 		}
 		return stamp, err
-	}
+	}}
 }
 
 // batch keeps a fold's hold on the write lock to a few milliseconds.

@@ -77,7 +77,7 @@ func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (seal, probl
 }
 
 // Stamper also locks the table, which keeps the index from being dropped.
-func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(sqlengine.Session) (string, error) {
+func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlengine.Stamper {
 	items, from := d.inspection(l)
 	for _, table := range tables {
 		items += fmt.Sprintf(`, (SELECT ROW(j.oid, j.relrowsecurity,
@@ -88,10 +88,9 @@ func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) func(s
 			j.relkind = 'r' AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = j.oid))
 			FROM pg_catalog.pg_class j WHERE j.oid = to_regclass(%s))`, literal(d.regclassName(table.Written())))
 	}
-	stmt := &sqlengine.Statement{Text: "SELECT concat_ws('|', " + items + ", EXISTS (SELECT FROM " + l.Written.String() + " WHERE false)) FROM " + from}
-	return func(s sqlengine.Session) (stamp string, err error) {
-		err = s.Run(stmt, nil, sqlengine.EachRow([]any{&stamp}, nil))
-		return stamp, err
+	return &sqlengine.Stamper{
+		Expression: "(SELECT concat_ws('|', " + items + ", EXISTS (SELECT FROM " + l.Written.String() + " WHERE false)) FROM " + from + ")",
+		Complete:   func(_ sqlengine.Session, first string) (string, error) { return first, nil },
 	}
 }
 

@@ -26,10 +26,10 @@ type binding struct {
 	ruler    *plan
 	args     []int
 	reversed bool
+	columns  []int
 
 	// The stamp covers the query's other tables too.
-	stamp     string
-	readStamp func(Session) (string, error)
+	stamp *stamp
 
 	// accepts judge a request's arguments. guard, if not nil, returns a row if the
 	// rest of the provisos hold.
@@ -116,8 +116,7 @@ func (p *plan) bind(s Session, b *binding, home Home, name string) error {
 	if err != nil {
 		return err
 	}
-	b.readStamp = p.dialect.Stamper(&ix.Layout, p.fit.joined)
-	if b.stamp, err = b.readStamp(s); err != nil {
+	if b.stamp, err = ix.takeStamp(s, p.fit.joined); err != nil {
 		return err
 	}
 	// The plan may be older than the stamp, so what it proved is proved again.
@@ -137,13 +136,13 @@ func (p *plan) bind(s Session, b *binding, home Home, name string) error {
 	if b.ruler, b.args, err = planRuler(s, p.dialect, home.Written, f.filter, storedKeys(fresh.keys)); err != nil {
 		return err
 	}
-	if b.ruler.tag(b.stamp); !slices.EqualFunc(b.ruler.keys, p.keys, func(a, b *Key) bool { return a.Origin.Name == b.Origin.Name && a.Codec.Name == b.Codec.Name }) {
+	if b.ruler.tag(b.stamp.text); !slices.EqualFunc(b.ruler.keys, p.keys, func(a, b *Key) bool { return a.Origin.Name == b.Origin.Name && a.Codec.Name == b.Codec.Name }) {
 		return nil
 	}
-	if err := checkStamp(s, ix.readStamp, ix.stamp); err != nil {
+	if err := ix.stamp.check(s); err != nil {
 		return err
 	}
-	b.ix, b.chore = ix, &foldChore{home: home, name: name}
+	b.ix, b.columns, b.chore = ix, ix.columnsOf(b.ruler), &foldChore{home: home, name: name}
 	return nil
 }
 

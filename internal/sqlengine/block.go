@@ -250,3 +250,12 @@ func (b *Block) addColumn(expr string) int {
 	b.items += ", " + expr + " AS riffle_" + strconv.Itoa(b.width)
 	return b.width - 1
 }
+
+// conjunction joins the conditions that are not empty.
+func conjunction(conditions []string) string {
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "" })
+	if len(conditions) == 0 {
+		return ""
+	}
+	return "(" + strings.Join(conditions, ") AND (") + ")"
+}

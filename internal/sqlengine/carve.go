@@ -6,9 +6,6 @@ import (
 	"github.com/riffle-db/riffle/internal/tally"
 )
 
-// marksPerStep keeps the snapshot and the transaction of one step short.
-const marksPerStep = 128
-
 // carve splits the spans that have grown to twice their size, and goes on with the
 // last while the table is not yet counted. It returns nil if there are none.
 func (f *folding) carve(s Session, state *indexState, c *change) (*change, error) {
@@ -18,11 +15,12 @@ func (f *folding) carve(s Session, state *indexState, c *change) (*change, error
 	}
 	defer g.release()
 	old, worked := c.spans, false
-	c.spans = make([]tally.Span, 0, len(old)+marksPerStep)
+	c.firstMark = (tally.NewID()/blockSize + 1) * blockSize
+	c.spans = make([]tally.Span, 0, len(old)+blockSize)
 	for i, span := range old {
 		uncounted := i == len(old)-1 && !state.head.Counted
 		c.spans = append(c.spans, span)
-		if (uncounted || span.Rows >= 2*c.head.Spacing) && len(c.added) < marksPerStep && f.due == 0 {
+		if (uncounted || span.Rows >= 2*c.head.Spacing) && len(c.added) < blockSize && f.due == 0 {
 			if worked, err = true, f.carveSpan(g, c, i, uncounted); err != nil {
 				return nil, err
 			}
@@ -43,11 +41,11 @@ func (f *folding) carve(s Session, state *indexState, c *change) (*change, error
 
 // carveSpan cuts pieces off the front of span i, which is the last in c.
 func (f *folding) carveSpan(g *gauge, c *change, i int, uncounted bool) error {
-	low, _, err := g.markOf(i, nearSlot)
+	low, err := g.markOf(i, nearSlot)
 	if err != nil {
 		return err
 	}
-	high, _, err := g.markOf(i+1, farSlot)
+	high, err := g.markOf(i+1, farSlot)
 	if err != nil {
 		return err
 	}
@@ -58,7 +56,7 @@ func (f *folding) carveSpan(g *gauge, c *change, i int, uncounted bool) error {
 		return err
 	}
 	spacing, from := c.head.Spacing, low.point
-	for len(c.added) < marksPerStep && (uncounted || 2*rest.Rows > 3*spacing) {
+	for len(c.added) < blockSize && (uncounted || 2*rest.Rows > 3*spacing) {
 		found, err := g.step(from, true, spacing)
 		switch {
 		case err != nil:
@@ -67,17 +65,17 @@ func (f *folding) carveSpan(g *gauge, c *change, i int, uncounted bool) error {
 			return errRowsLost
 		case !found:
 			c.head.Counted = true
-			rest.Rows, err = g.measure(nil, stretch{low: from})
+			rest.Rows, err = g.measure(survey{stretches: []stretch{{low: from}}})
 			return err
 		}
 		if from, err = g.pointAt(nearSlot, g.key); err != nil {
 			return err
 		}
-		next := tally.Span{Mark: c.head.NextMark, Rows: rest.Rows - spacing}
+		next := tally.Span{Mark: c.firstMark + int64(len(c.added)), Rows: rest.Rows - spacing}
 		if uncounted {
 			next.Rows = 0
 		}
-		rest.Rows, c.head.NextMark = spacing, next.Mark+1
+		rest.Rows = spacing
 		c.spans, c.added = append(c.spans, next), append(c.added, keyedRow{next.Mark, slices.Clone(g.key)})
 		rest = &c.spans[len(c.spans)-1]
 	}

@@ -16,9 +16,10 @@ type change struct {
 	// entries are to be deleted from the log, and cancelled added to it.
 	entries   []int64
 	cancelled []keyedRow
-	// added and dropped are marks.
-	added   []keyedRow
-	dropped []int64
+	// added and dropped are marks. The added ones are numbered from firstMark.
+	firstMark int64
+	added     []keyedRow
+	dropped   []int64
 }
 
 // keyedRow is a stored key with its id or its delta.

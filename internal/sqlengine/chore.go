@@ -54,7 +54,7 @@ func (c *foldChore) fold(s Session, f *folding) (err error) {
 	if writable, err := f.dialect.Writable(s, &f.Layout); err != nil || !writable {
 		return errors.Join(err, errMayNotFold)
 	}
-	if err := checkStamp(s, f.readStamp, f.stamp); err != nil {
+	if err := f.stamp.check(s); err != nil {
 		return err
 	}
 	// A replica need not be read-only, and a write there would break its replication.

@@ -112,6 +112,7 @@ func (r *run) scanSegments() error {
 	default:
 		r.from, r.dropsFrom, r.flagsFrom, r.limit = r.fromValues, true, r.careful, r.limit+min(r.limit, 1)
 	}
+	r.numbers = [2]int64{int64(seek.Skip), int64(seek.Skip + r.limit)}
 	if r.until = r.untilValues[:0]; seek.Until.Set {
 		r.until = r.untilValues[:len(r.keys)-r.untilOmits]
 	}

@@ -17,8 +17,9 @@ type fit struct {
 	links []link
 
 	// filter is the query's, as a template that names the table as [ruled].
-	filter      string
-	comparisons []*Comparison
+	// held is its equalities alone.
+	filter, held string
+	comparisons  []*Comparison
 	// equal lists the columns that it holds to one value. ranged is the one that it
 	// bounds, if any.
 	equal  []*Column
@@ -53,14 +54,11 @@ func (s *scope) fit(p *plan) *fit {
 			f.joined = append(f.joined, src.table)
 		}
 	}
-	var filter []string
 	for _, ts := range s.sel.Where.Conjuncts() {
-		test := s.addTest(f, base, ts)
-		if filter = append(filter, test); test == "" {
+		if !s.addTest(f, base, ts) {
 			return nil
 		}
 	}
-	f.filter = conjunction(filter)
 	f.keys = slices.DeleteFunc(slices.Clone(p.keys), func(k *Key) bool { return k.Origin.Unstable || slices.Contains(f.equal, k.Origin) })
 	if len(f.keys) == 0 || f.ranged != nil && f.ranged != f.keys[0].Origin {
 		return nil
@@ -123,29 +121,30 @@ func (s *scope) addLink(f *fit, join *sqltext.Join, to *sqltext.From) bool {
 // mirrored gives the operator that compares the same way from the other side.
 var mirrored = map[string]string{"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
-// addTest reads one conjunct of the filter, and returns it as a template, or "" if
-// it is not an equality or a range of one of base's columns.
-func (s *scope) addTest(f *fit, base *source, ts sqltext.Tokens) string {
-	test := func(name sqltext.Tokens, isRange bool, before, after string, constants ...sqltext.Tokens) string {
+// addTest reads one conjunct of the filter, and reports whether it is an
+// equality or a range of one of base's columns.
+func (s *scope) addTest(f *fit, base *source, ts sqltext.Tokens) bool {
+	test := func(name sqltext.Tokens, isRange bool, before, after string, constants ...sqltext.Tokens) bool {
 		var column *attr
 		if name.IsName() {
 			column = s.column(name, s.visible)
 		}
 		if column == nil || column.source != base || column.origin.Unstable || isRange && f.ranged != nil && f.ranged != column.origin {
-			return ""
+			return false
 		}
 		for _, constant := range constants {
 			if constant != nil && (len(constant) == 0 || !s.isConstant(constant)) {
-				return ""
+				return false
 			}
 			f.comparisons = append(f.comparisons, &Comparison{column.origin, constant, isRange})
 		}
-		if isRange {
+		text := before + ruled + "." + s.Quote(column.origin.Name) + after
+		if f.filter = and(f.filter, text); isRange {
 			f.ranged = column.origin
-		} else if !slices.Contains(f.equal, column.origin) {
+		} else if f.held = and(f.held, text); !slices.Contains(f.equal, column.origin) {
 			f.equal = append(f.equal, column.origin)
 		}
-		return before + ruled + "." + s.Quote(column.origin.Name) + after
+		return true
 	}
 	name, rest := ts[:ts.NameEnd(0)], ts[ts.NameEnd(0):]
 	switch {
@@ -178,7 +177,14 @@ func (s *scope) addTest(f *fit, base *source, ts sqltext.Tokens) string {
 			return test(left, true, "", " "+op+" "+right.Template(), right)
 		}
 	}
-	return ""
+	return false
+}
+
+func and(conditions, another string) string {
+	if conditions == "" {
+		return "(" + another + ")"
+	}
+	return conditions + " AND (" + another + ")"
 }
 
 // follows reports whether an index with these keys has the fit's rows in one run,

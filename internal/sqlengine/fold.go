@@ -82,7 +82,7 @@ func (f *folding) nextStep(s Session) (state *indexState, c *change, err error) 
 		if !s.db.steady {
 			return ErrInTransaction
 		}
-		if err := checkStamp(s, f.readStamp, f.stamp); err != nil {
+		if err := f.stamp.check(s); err != nil {
 			return err
 		}
 		if state, err = f.load(s); err != nil {
@@ -166,7 +166,7 @@ func (l *Layout) refuseNulls(s Session, dialect Dialect) error {
 
 func (f *folding) reset(state *indexState) *change {
 	c := &change{head: state.head, spans: []tally.Span{{}}, reset: true}
-	c.head.Seal, c.head.Counted, c.head.NextMark, f.due = f.seal, false, 1, -1
+	c.head.Seal, c.head.Counted, f.due = f.seal, false, -1
 	if f.spacing > 0 {
 		c.head.Spacing = f.spacing
 	}

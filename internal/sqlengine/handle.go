@@ -76,7 +76,7 @@ func (h *indexHandle) inspect(ctx context.Context, use func(Session, *pageIndex,
 	s := Session{ctx, h.db}
 	return h.withOpened(s, func(ix *pageIndex) error {
 		return s.snapshot(func(s Session) error {
-			if err := checkStamp(s, ix.readStamp, ix.stamp); err != nil {
+			if err := ix.stamp.check(s); err != nil {
 				return err
 			}
 			state, err := ix.load(s)
@@ -174,13 +174,14 @@ func (ix *pageIndex) compare(s Session, state *indexState) error {
 		return err
 	}
 	defer g.release()
+	g.blocks = newMarkBlocks(64) // what is stored, not what was
 	var low mark
 	for i, span := range spans {
-		high, _, err := g.markOf(i+1, nearSlot+i%2)
+		high, err := g.markOf(i+1, nearSlot+i%2)
 		if err != nil {
 			return err
 		}
-		if rows, err := g.measure(nil, stretch{low.point, high.point}); err != nil {
+		if rows, err := g.measure(survey{stretches: []stretch{{low.point, high.point}}}); err != nil {
 			return err
 		} else if rows != span.Rows {
 			return stale(fmt.Sprintf("it counts %d rows after mark %d of %d, and the table has %d", span.Rows, i, len(spans)-1, rows))

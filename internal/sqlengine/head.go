@@ -23,9 +23,8 @@ type head struct {
 	// Seal is that under which counting began, or "" if it has not.
 	Seal string `json:"seal"`
 	// Counted is false while the last span's rows are unknown.
-	Counted  bool    `json:"counted"`
-	NextMark int64   `json:"next_mark"`
-	Chunks   []int64 `json:"chunks"`
+	Counted bool    `json:"counted"`
+	Chunks  []int64 `json:"chunks"`
 }
 
 func (h *head) encode() string {
@@ -68,6 +67,24 @@ func (ix *pageIndex) load(s Session) (*indexState, error) {
 		recentStates.Add(key, state)
 	}
 	return state, err
+}
+
+// loadFit is load for a query, which needs the counts to hold.
+func (ix *pageIndex) loadFit(s Session) (*indexState, error) {
+	state, err := ix.load(s)
+	if err != nil {
+		return nil, err
+	}
+	return state, ix.judge(s, state)
+}
+
+// likely returns the state that a query will probably find fit, or nil.
+func (ix *pageIndex) likely() *indexState {
+	state, _ := recentStates.Get([2]string{ix.Name, ix.seal})
+	if state == nil || !state.head.Counted || ix.trust(state) != Trusted {
+		return nil
+	}
+	return state
 }
 
 func (ix *pageIndex) readGeneration(s Session) (generation int64, err error) {

@@ -41,10 +41,8 @@ type Indexing interface {
 	// this one's source of replication.
 	Elsewhere(stored, present string) bool
 
-	// Stamper returns a quick way to read a text that changes whenever the result of
-	// Design or Inspect may, or a key, constraint or policy of one of the tables. In
-	// a transaction, no change after it is seen.
-	Stamper(l *Layout, tables []*Table) func(Session) (string, error)
+	// Stamper covers the index, and the keys, constraints and policies of the tables.
+	Stamper(l *Layout, tables []*Table) *Stamper
 
 	// Storage says how to read and write the side tables.
 	Storage(l *Layout) *Storage
@@ -165,6 +163,15 @@ func Refuse(format string, args ...any) error {
 	return engine.Errorf(engine.ErrCannotIndex, format, args...)
 }
 
+// Stamper is a quick way to read a text that changes whenever the result of Design
+// or Inspect may. In a transaction, no change after it is seen.
+type Stamper struct {
+	// Expression gives the text's first part, and reads no side table.
+	Expression string
+	// Complete returns the whole.
+	Complete func(s Session, first string) (string, error)
+}
+
 // Trust is how far counts hold after a change of seal.
 type Trust int
 
@@ -201,6 +208,11 @@ type Storage struct {
 	// LosesRows means that the table can be emptied with no trace in the stamp, and
 	// that entries are numbered in the order of their writing.
 	LosesRows bool
+}
+
+// Generation is an expression for that of the head, or 0 if a trigger has failed.
+func (st *Storage) Generation() string {
+	return "COALESCE((SELECT generation FROM " + st.Counts + " WHERE id <= 0 ORDER BY id LIMIT 1), 0)"
 }
 
 // Comparison is one test of a filter.

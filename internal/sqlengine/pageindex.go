@@ -24,10 +24,8 @@ type pageIndex struct {
 	ruler *plan
 	seal  string
 
-	stamp     string
-	readStamp func(Session) (string, error)
+	stamp *stamp
 
-	// generation reads that of the head, or 0 if a trigger has failed.
 	generation *Statement
 	// counted is the stored seal under which the table's total was found to agree.
 	counted atomic.Pointer[string]
@@ -102,11 +100,10 @@ func openIndex(s Session, dialect Dialect, home Home, name string) (*pageIndex, 
 		return nil, brokenIfRefused(err)
 	}
 	// Whatever changes after this shows in the next stamp.
-	ix.readStamp = dialect.Stamper(&ix.Layout, []*Table{ix.Catalog})
-	if ix.stamp, err = ix.readStamp(s); err != nil {
+	if ix.stamp, err = ix.takeStamp(s, []*Table{ix.Catalog}); err != nil {
 		return nil, err
 	}
-	ix.ruler.tag(ix.stamp)
+	ix.ruler.tag(ix.stamp.text)
 	design, err := dialect.Design(s, &ix.Layout)
 	if err != nil {
 		return nil, brokenIfRefused(err)
@@ -115,7 +112,7 @@ func openIndex(s Session, dialect Dialect, home Home, name string) (*pageIndex, 
 		return nil, broken("its table's keys have changed from [%s] to [%s]", head.Shape, design.Shape)
 	}
 	ix.Storage = dialect.Storage(&ix.Layout)
-	ix.generation = &ix.ruler.plainStatement(&Block{items: "generation", fromHead: ix.Counts, where: "id <= 0", rest: "ORDER BY id"}).Statement
+	ix.generation = &ix.ruler.plainStatement(&Block{items: ix.Generation()}).Statement
 	ix.seal, err = inspectSeal(s, dialect, &ix.Layout)
 	return ix, err
 }
@@ -147,18 +144,6 @@ func peek(s Session, dialect Dialect, home Home, name string) (*head, error) {
 		return nil, err
 	}
 	return &state.head, nil
-}
-
-// checkStamp fails with errRestamped if the index is no longer as it was opened.
-func checkStamp(s Session, read func(Session) (string, error), want string) error {
-	stamp, err := read(s)
-	if err != nil && (s.ctx.Err() != nil || errors.Is(err, engine.ErrUnavailable)) {
-		return err
-	}
-	if err != nil || stamp != want {
-		return errors.Join(errRestamped, err)
-	}
-	return nil
 }
 
 // tag keeps a driver from using the statements that it prepared for another stamp.

@@ -17,8 +17,9 @@ const maxAttempts = 12
 
 // finding is the state of a page index in a steady snapshot.
 type finding struct {
-	binding *binding
-	state   *indexState
+	binding     *binding
+	state       *indexState
+	unwitnessed bool
 }
 
 // errDeclined means that the index cannot serve a request's arguments.
@@ -92,7 +93,11 @@ func (p *plan) withGauge(ctx context.Context, on engine.Database, args []any, ea
 		if err != nil || b.ix == nil || !every(b.accepts, func(accepts func([]any) bool) bool { return accepts(args) }) {
 			return false, err
 		}
-		err = s.snapshot(func(s Session) error { return p.gaugeOnce(s, b, args, use) })
+		hoped := false
+		err = s.snapshot(func(s Session) error {
+			hoped = s.db != db && attempt == 0
+			return p.gaugeOnce(s, b, args, hoped, use)
+		})
 		problem, isUnfit := errors.AsType[*unfit](err)
 		b.unfit.Store(problem)
 		own, isOwn := errors.AsType[ownFailure](err)
@@ -107,12 +112,12 @@ func (p *plan) withGauge(ctx context.Context, on engine.Database, args []any, ea
 			return false, nil
 		case errors.Is(err, errDeclined):
 			return false, nil
-		case errors.Is(err, errRestamped) && attempt < 2:
-			p.binding.CompareAndSwap(b, nil)
+		case hoped && !errors.Is(err, errRestamped): // the next attempt looks first
 		case errors.Is(err, errRestamped), errors.Is(err, engine.ErrStatement), errors.Is(err, engine.ErrSchemaChanged), isStatementFault(err):
-			// The index is going, or is newer than the snapshot.
-			p.binding.CompareAndSwap(b, nil)
-			return false, nil
+			// If this goes on, the index is being dropped, or is newer than the snapshot.
+			if p.binding.CompareAndSwap(b, nil); attempt > 2 {
+				return false, nil
+			}
 		default:
 			return false, err
 		}
@@ -125,23 +130,11 @@ func isStatementFault(err error) bool {
 	return suspect && !errors.Is(err, engine.ErrArguments)
 }
 
-func (p *plan) gaugeOnce(s Session, b *binding, args []any, use func(*gauge) error) error {
+// gaugeOnce may hope that the index is as it last was, if the snapshot is this
+// request's alone: reading one that has been dropped can abort a transaction.
+func (p *plan) gaugeOnce(s Session, b *binding, args []any, mayHope bool, use func(*gauge) error) error {
 	if err := p.checkProvisos(s, b, args); err != nil {
 		return err
-	}
-	found := s.db.found.Load()
-	checked := found != nil && found.binding == b
-	if !checked {
-		err := checkStamp(s, b.readStamp, b.stamp)
-		if found = (&finding{binding: b}); err == nil {
-			found.state, err = b.ix.load(s)
-		}
-		if err == nil {
-			err = b.ix.judge(s, found.state)
-		}
-		if err != nil {
-			return err
-		}
 	}
 	own := make([]any, len(b.args))
 	for i, n := range b.args {
@@ -152,21 +145,28 @@ func (p *plan) gaugeOnce(s Session, b *binding, args []any, use func(*gauge) err
 		return err
 	}
 	defer r.release()
-	g := &gauge{run: r, ix: b.ix, state: found.state, reversed: b.reversed, backlog: -1}
-	if err := use(g); err != nil {
+	g := &gauge{run: r, ix: b.ix, reversed: b.reversed, columns: b.columns, blocks: recentMarks}
+	g.unwitnessed = b.ix.LosesRows
+	if found := s.db.found.Load(); found != nil && found.binding == b {
+		g.state, g.unwitnessed = found.state, found.unwitnessed
+	} else if g.state = b.ix.likely(); g.state != nil && mayHope {
+		g.hopeful = b
+	} else if err = b.stamp.check(s); err == nil {
+		g.state, err = b.ix.loadFit(s)
+	}
+	if g.countsLog = g.unwitnessed || !s.db.steady; err == nil {
+		err = use(g)
+	}
+	if err != nil {
 		return err
 	}
-	if g.backlog > engine.MaxBacklog/10 {
-		p.tend(b.chore, true)
+	if g.unwitnessed && g.hasBacklog {
+		g.unwitnessed, err = false, b.ix.checkNotEmptied(s, g.state, g.backlog)
 	}
-	if !checked && g.backlog >= 0 {
-		err = b.ix.checkNotEmptied(s, found.state, g.backlog)
-	}
-	switch {
-	case !s.db.steady:
+	if !s.db.steady {
 		return cmp.Or(g.checkStill(), err)
-	case err == nil && (g.backlog >= 0 || !b.ix.LosesRows):
-		s.db.found.Store(found)
+	} else if err == nil {
+		s.db.found.Store(&finding{b, g.state, g.unwitnessed})
 	}
 	return err
 }
@@ -191,10 +191,9 @@ func (p *plan) checkProvisos(s Session, b *binding, args []any) error {
 func (g *gauge) checkStill() error {
 	var backlog, generation int64
 	err := g.ask('l', 0, nil, func() string {
-		items := "count(*), COALESCE((SELECT generation FROM " + g.ix.Counts + " WHERE id <= 0 ORDER BY id LIMIT 1), 0)"
-		return g.dialect.Spell(g.plainDraft(&Block{Hints: " ", items: items, fromHead: g.ix.Log}, 1))
+		return g.dialect.Spell(g.plainDraft(&Block{Hints: " ", items: "count(*), " + g.ix.Generation(), fromHead: g.ix.Log}, 1))
 	}, EachRow([]any{&backlog, &generation}, nil))
-	if err == nil && (generation != g.state.generation || g.backlog >= 0 && backlog != g.backlog) {
+	if err == nil && (generation != g.state.generation || g.hasBacklog && backlog != g.backlog) {
 		return errRaced
 	}
 	return err

@@ -21,6 +21,9 @@ type run struct {
 	already int
 	variant
 	progress
+	// numbers follow the positions among the parameters. For a seek they are the rows
+	// to skip, and those and the limit together.
+	numbers [2]int64
 	// untilOmits is how many of the last keys seek.Until does not look at.
 	untilOmits int
 	// careful has the database say which row is at seek.From.
@@ -123,7 +126,7 @@ func (r *run) argument(n int) any {
 	n -= len(r.args)
 	switch extra := n - 3*len(r.keys); {
 	case extra >= 0:
-		return r.seek.Skip + extra*r.limit
+		return r.numbers[extra]
 	case n < len(r.seek.Start):
 		return r.seek.Start[n]
 	}

@@ -183,6 +183,9 @@ func (p *plan) appendShapes(id []byte, values []Value) []byte {
 	return id
 }
 
+// number is the parameter for one of a run's numbers.
+func (p *plan) number(i int) string { return sqltext.Mark(p.params.Count + 3*len(p.keys) + i) }
+
 // position describes the values in one of a run's three slots.
 func (p *plan) position(values []Value, slot int, backward bool) bounds {
 	return newBounds(p.keys, values, p.params.Count+slot*len(p.keys), backward)
@@ -221,8 +224,7 @@ func (p *plan) draft(v *variant) *Draft {
 		}
 	}
 	if v.skips {
-		first := p.params.Count + 3*len(p.keys)
-		d.skip, d.reach = sqltext.Mark(first), sqltext.Mark(first+1)
+		d.skip, d.reach = p.number(0), p.number(1)
 	}
 	switch {
 	case v.segment == wholeKey:
