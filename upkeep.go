@@ -22,6 +22,8 @@ const (
 // timers do not keep it alive, so a [Pager] needs no closing.
 type upkeep struct {
 	db Database
+	// running keeps the chores to one of the pool's connections.
+	running sync.Mutex
 
 	mu     sync.Mutex
 	chores map[string]*routine
@@ -58,8 +60,10 @@ func (u *upkeep) tend(chore engine.Chore, urgent bool) {
 }
 
 func (u *upkeep) run(chore engine.Chore) {
+	u.running.Lock()
 	start := time.Now()
 	worked, err := chore.Run(context.Background(), u.db)
+	u.running.Unlock()
 
 	u.mu.Lock()
 	defer u.mu.Unlock()

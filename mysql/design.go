@@ -60,11 +60,12 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 			d.createSeal(l),
 		},
 		Head: func(data string) string {
-			return "INSERT IGNORE INTO " + named(sqlengine.Counts) + " VALUES (0, 1, " + literal(data) + ")"
+			// The seal says from the start which server is to count.
+			return "INSERT IGNORE INTO " + named(sqlengine.Counts) + " VALUES (0, 1, REPLACE(" + literal(data) + `, '"seal":"', CONCAT('"seal":"', @@server_id, ' ')))`
 		},
 		Triggers: d.createTriggers(l),
 		Notes: []string{
-			"drop the page index before you use gh-ost or pt-online-schema-change on " + l.Table +
+			"drop the page index before you use gh-ost, pt-online-schema-change, EXCHANGE PARTITION or a statement-based binary log on " + l.Table +
 				", or drop the user who builds it: the triggers run as that user",
 			"as under any trigger, an UPDATE of " + l.Table + " that calls LAST_INSERT_ID(x) no longer reports x as its insert id; SELECT LAST_INSERT_ID() still gives it",
 		},
@@ -76,7 +77,7 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 }
 
 // foreignKey matches a line of SHOW CREATE TABLE, and captures its columns and its actions.
-var foreignKey = regexp.MustCompile("(?m)^\\s*CONSTRAINT .* FOREIGN KEY (\\(.*?\\)) REFERENCES .*\\)((?: ON [A-Z ]+)*),?$")
+var foreignKey = regexp.MustCompile(`(?m)^\s*CONSTRAINT .* FOREIGN KEY (\(.*?\)) REFERENCES .*\)((?: ON [A-Z ]+)*),?$`)
 
 // checkTriggersSeeAll refuses a table whose keys can change with no trigger firing.
 func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) error {
@@ -103,6 +104,9 @@ func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) 
 	for _, key := range l.Keys {
 		if key.Origin.Generated {
 			return sqlengine.Refuse("%s is a generated column, which a trigger may not read", key.Origin.Name)
+		}
+		if strings.Contains(key.Origin.Type, "?") && !d.mariaDB {
+			return sqlengine.Refuse("a member of %s has a ? in it, which is also how the catalog shows a character that it cannot", key.Origin.Name)
 		}
 	}
 	for _, match := range foreignKey.FindAllStringSubmatch(definition, -1) {
@@ -237,8 +241,9 @@ const (
 	// queueing, which holds up nobody and can be part of no deadlock.
 	unqueuedAttempts = 25
 
-	errLockWait = 1205
-	errDeadlock = 1213
+	errLockWait   = 1205
+	errNeedsSuper = 1419
+	errDeadlock   = 1213
 )
 
 // existsErrors mean that an earlier attempt or another build has created a view, a
@@ -263,6 +268,8 @@ func (d *dialect) Alter(s sqlengine.Session, _ *sqlengine.Layout, statements []s
 		case err == nil, slices.Contains(existsErrors, number):
 		case late, number == errLockWait, number == errDeadlock:
 			return statements[i:], nil
+		case number == errNeedsSuper:
+			return nil, sqlengine.Refuse("with the binary log on, creating a trigger needs SUPER, or log_bin_trust_function_creators = 1")
 		default:
 			return nil, err
 		}

@@ -34,6 +34,8 @@ type dialect struct {
 	// The session's sort_buffer_size and sql_select_limit.
 	sortBuffer  int
 	selectLimit uint64
+	// isolation names the variable that holds the session's isolation level.
+	isolation string
 	// preferRanges, if not empty, is the setting that stops MariaDB 10 from
 	// underrating a lookup on the equalities alone, which reads from their start.
 	preferRanges string
@@ -49,6 +51,9 @@ func (mysqlEngine) Dialect(s sqlengine.Session) (sqlengine.Dialect, error) {
 	err := s.Each("SELECT VERSION(), @@sql_mode, @@max_sort_length, @@sort_buffer_size, @@sql_select_limit LIMIT 1",
 		nil, []any{&version, &mode, &sortLength, &d.sortBuffer, &d.selectLimit}, nil)
 	d.mariaDB = strings.Contains(version, "MariaDB")
+	if d.isolation = "transaction_isolation"; d.mariaDB && (strings.HasPrefix(version, "10.") || strings.HasPrefix(version, "11.0.")) {
+		d.isolation = "tx_isolation"
+	}
 	d.traits = sqlengine.Traits{
 		Syntax: sqltext.Syntax{
 			NameQuotes: "`", Backslashes: !strings.Contains(mode, "NO_BACKSLASH_ESCAPES"),

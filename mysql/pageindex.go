@@ -108,37 +108,32 @@ func (d *dialect) Inspect(s sqlengine.Session, l *sqlengine.Layout) (string, str
 	case count != fmt.Sprint(len(triggers)) || !hasLogger:
 		return "", "one of its triggers is missing, or the procedure that they call", nil
 	}
-	return server + " " + rebuilt + "," + created + " " + uniqueness(l), "", nil
+	return server + " " + rebuilt + "," + created + " " + outline(l.Catalog), "", nil
 }
 
-// uniqueness is a digest of the table's unique keys, for which ALTER IGNORE drops
-// rows, and of which of the index's keys allow NULLs.
-func uniqueness(l *sqlengine.Layout) string {
-	if l.Catalog == nil {
+// outline is a digest of the table's columns and indexes. It shows most of the
+// changes that leave the time of its creation as it was, or as a replica has it.
+func outline(table *sqlengine.Table) string {
+	if table == nil {
 		return ""
 	}
-	facts := l.Each("", func(key *sqlengine.Key, _ string) string { return fmt.Sprint(key.Nullable) })
-	for _, index := range l.Catalog.Indexes {
-		for _, part := range index.Parts[:index.Unique] {
-			if facts += index.Name; part.Column != nil {
-				facts += part.Column.Name + part.Column.Type + part.Column.Domain
-			}
-		}
+	var facts []any
+	for _, column := range table.Columns {
+		facts = append(facts, column.Name, column.Type, column.Domain, column.NotNull)
 	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(facts)))
+	for _, index := range table.Indexes {
+		facts = append(facts, index.Name, index.Unique, len(index.Parts))
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, facts...)))
 }
 
-func (d *dialect) Trust(stored, present string) sqlengine.Trust {
+// Trust takes the word of the server that counted, which may be this one's source.
+func (*dialect) Trust(stored, present string) sqlengine.Trust {
 	was, now := strings.Fields(stored), strings.Fields(present)
-	if d.Elsewhere(stored, present) && slices.Equal(was[2:], now[2:]) {
+	if len(was) == 3 && was[0] != now[0] && was[2] == now[2] {
 		return sqlengine.Trusted
 	}
 	return sqlengine.Recount
-}
-
-func (*dialect) Elsewhere(stored, present string) bool {
-	was, now := strings.Fields(stored), strings.Fields(present)
-	return len(was) == 3 && len(now) == 3 && was[0] != now[0]
 }
 
 func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlengine.Stamper {
@@ -173,6 +168,7 @@ func (d *dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	return &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
 		Insert: insert, Delete: remove, Among: sqlengine.AmongLiterals, Batch: 20_000, LosesRows: true,
+		Serializable: "@@" + d.isolation + " = 'SERIALIZABLE'",
 		// Given an IN list the server may scan, and wait for the entries of open transactions.
 		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (total int64, _ error) {
 			for some := range slices.Chunk(ids, deletesAtOnce) {
@@ -187,10 +183,31 @@ func (d *dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	}
 }
 
-// Writable heeds read_only, which would not stop a privileged user.
-func (*dialect) Writable(s sqlengine.Session, _ *sqlengine.Layout) (writable bool, err error) {
-	err = s.Each("SELECT CAST(@@read_only AS CHAR) IN ('0', 'OFF') LIMIT 1", nil, []any{&writable}, nil)
-	return writable, err
+// MayWrite keeps off a replica, which need not be read-only, and whose replication
+// a write would break. Only on request does a server take over from another.
+func (d *dialect) MayWrite(s sqlengine.Session, _ *sqlengine.Layout, stored string, intent sqlengine.Intent) (string, error) {
+	var writable, replicates bool
+	var server string
+	err := s.Each("SELECT CAST(@@read_only AS CHAR) IN ('0', 'OFF'), @@server_id LIMIT 1", nil, []any{&writable, &server}, nil)
+	switch {
+	case err != nil || writable && strings.HasPrefix(stored, server+" "):
+		return "", err
+	case !writable:
+		return "the server is read-only", nil
+	case intent == sqlengine.Unasked:
+		return "another server counted it", nil
+	}
+	query := "SELECT count(*) > 0 FROM performance_schema.replication_applier_status WHERE SERVICE_STATE = 'ON' AND CHANNEL_NAME NOT LIKE 'group_replication%' LIMIT 1"
+	if d.mariaDB {
+		query = "SELECT VARIABLE_VALUE <> '0' FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = 'SLAVES_RUNNING' LIMIT 1"
+	}
+	switch err := s.Each(query, nil, []any{&replicates}, nil); {
+	case replicates:
+		return "this server is a replica; use its source", nil
+	case err != nil && intent == sqlengine.Folding:
+		return "another server counted it, and this user cannot tell whether this one is a replica; if it is not, build the index again", nil
+	}
+	return "", nil
 }
 
 // Tidy refreshes the sizes that the catalog shows. InnoDB purges by itself.

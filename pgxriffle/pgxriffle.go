@@ -50,8 +50,18 @@ type beginner interface {
 	BeginTx(context.Context, pgx.TxOptions) (pgx.Tx, error)
 }
 
-func (c *conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
+// beginner fails for a transaction, and for a connection that is in one.
+func (c *conn) beginner() (beginner, bool) {
+	single, _ := c.on.(*pgx.Conn)
+	if lent, ok := c.on.(interface{ Conn() *pgx.Conn }); ok {
+		single = lent.Conn()
+	}
 	on, ok := c.on.(beginner)
+	return on, ok && (single == nil || single.PgConn().TxStatus() == 'I')
+}
+
+func (c *conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
+	on, ok := c.beginner()
 	if !ok {
 		return fn(c)
 	}
@@ -64,7 +74,7 @@ func (c *conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) erro
 }
 
 func (c *conn) Transact(ctx context.Context, fn func(sqlengine.Conn) error) error {
-	on, ok := c.on.(beginner)
+	on, ok := c.beginner()
 	if !ok {
 		return sqlengine.ErrInTransaction
 	}
@@ -86,9 +96,9 @@ func (c *conn) IsPool() bool {
 	return isPool
 }
 
-func (c *conn) Background(context.Context) (sqlengine.Conn, error) {
+func (c *conn) Background(context.Context) (sqlengine.Conn, sqlengine.Welcome, error) {
 	if !c.IsPool() {
-		return nil, nil
+		return nil, sqlengine.Never, nil
 	}
-	return c, nil
+	return c, sqlengine.Always, nil
 }

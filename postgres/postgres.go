@@ -15,7 +15,19 @@ import (
 // FromDB returns db for use with [riffle.New]. Whether statements are prepared is
 // left to the driver's settings, so connection poolers work as they did before.
 func FromDB(db *sql.DB) riffle.Pool {
-	return sqldb.NewPool(db, sqldb.Config{Engine: pgdialect.Engine{}, Run: run, Isolation: sql.LevelRepeatableRead, WriteIsolation: sql.LevelReadCommitted})
+	return sqldb.NewPool(db, sqldb.Config{
+		Engine: pgdialect.Engine{}, Run: run, InTransaction: inTransaction,
+		Isolation: sql.LevelRepeatableRead, WriteIsolation: sql.LevelReadCommitted,
+	})
+}
+
+// inTransaction sees whether a local setting outlasts its statement. The server
+// would take a second BEGIN, and then lose the first one's writes.
+func inTransaction(ctx context.Context, conn *sql.Conn) (inside bool, err error) {
+	if _, err = conn.ExecContext(ctx, "SELECT set_config('riffle.in_transaction', 'on', true)"); err == nil {
+		err = conn.QueryRowContext(ctx, "SELECT current_setting('riffle.in_transaction', true) IS NOT DISTINCT FROM 'on'").Scan(&inside)
+	}
+	return inside, err
 }
 
 func run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {

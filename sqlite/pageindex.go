@@ -101,8 +101,6 @@ func (dialect) Trust(stored, present string) sqlengine.Trust {
 	return sqlengine.Recount
 }
 
-func (dialect) Elsewhere(string, string) bool { return false }
-
 // Stamper reads the version of each schema that the tables are in, and looks for a
 // temporary table in the place of one.
 func (dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlengine.Stamper {
@@ -137,7 +135,7 @@ func (dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	log := l.Object(sqlengine.Log)
 	storage := &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
-		Insert: "INSERT INTO", Delete: "DELETE", Among: sqlengine.AmongLiterals, Batch: batch,
+		Insert: "INSERT INTO", Delete: "DELETE", Among: sqlengine.AmongLiterals, Batch: batch, CountsRanges: true,
 		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (int64, error) {
 			if low, high := slices.Min(ids), slices.Max(ids); high-low+1 == int64(len(ids)) {
 				return s.Exec("DELETE FROM "+log+" WHERE riffle_id BETWEEN ?1 AND ?2", low, high)
@@ -171,10 +169,9 @@ func (s *subject) unusedRowID() string {
 	return ""
 }
 
-func (dialect) Writable(s sqlengine.Session, _ *sqlengine.Layout) (bool, error) {
-	var readOnly bool
-	err := s.Each("PRAGMA query_only", nil, []any{&readOnly}, nil)
-	return !readOnly, err
+func (dialect) MayWrite(s sqlengine.Session, _ *sqlengine.Layout, _ string, _ sqlengine.Intent) (whyNot string, err error) {
+	err = s.Each("SELECT 'the connection is read-only' FROM pragma_query_only WHERE query_only", nil, []any{&whyNot}, nil)
+	return whyNot, err
 }
 
 func (dialect) Tidy(sqlengine.Session, *sqlengine.Layout, bool) error { return nil }

@@ -18,14 +18,21 @@ import (
 // FromDB returns db for use with [riffle.New]. Keep the result for as long as db:
 // it holds the prepared statements.
 func FromDB(db *sql.DB) riffle.Pool {
-	return sqldb.NewPool(db, sqldb.Config{Engine: sqliteEngine{}, Run: run, SharesWrites: sharesWrites})
+	return sqldb.NewPool(db, sqldb.Config{Engine: sqliteEngine{}, Run: run, Welcome: welcome})
 }
 
-// sharesWrites is false where a connection fails at once on a locked database.
-func sharesWrites(ctx context.Context, db *sql.DB) (bool, error) {
+// welcome allows for SQLite's one writer at a time. A connection with no busy_timeout
+// fails at once on a locked database, and so does any whose transaction has read.
+func welcome(ctx context.Context, db *sql.DB) (sqlengine.Welcome, error) {
 	var patience int
-	err := db.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&patience)
-	return err == nil && (patience > 0 || db.Stats().MaxOpenConnections == 1), err
+	switch err := db.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&patience); {
+	case err == nil && db.Stats().MaxOpenConnections == 1:
+		return sqlengine.Always, nil
+	case patience > 0:
+		return sqlengine.WhenQuiet, nil
+	default:
+		return sqlengine.Never, err
+	}
 }
 
 func run(ctx context.Context, c *sqldb.Conn, stmt *sqlengine.Statement, args []any, read func(sqlengine.Rows) error) error {

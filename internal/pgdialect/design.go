@@ -25,12 +25,12 @@ const keyTypesQuery = `
 const tableKindQuery = `
 	SELECT c.relkind IN ('r', 'p'), c.relkind = 'p', c.relrowsecurity,
 		EXISTS (SELECT FROM pg_catalog.pg_class WHERE relpersistence <> 'p' AND oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_catalog.pg_partition_tree(c.oid)))),
-		EXISTS (SELECT FROM pg_catalog.pg_publication WHERE puballtables)
+		EXISTS (SELECT FROM pg_catalog.pg_publication_tables WHERE schemaname = $2::text AND tablename = $3::text)
 	FROM pg_catalog.pg_class c WHERE c.oid = to_regclass($1::text)`
 
 func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.Design, error) {
 	var isTable, partitioned, secured, unlogged, published bool
-	switch err := s.Each(tableKindQuery, []any{l.Qualified()}, []any{&isTable, &partitioned, &secured, &unlogged, &published}, nil); {
+	switch err := s.Each(tableKindQuery, []any{l.Qualified(), l.Schema, l.Table}, []any{&isTable, &partitioned, &secured, &unlogged, &published}, nil); {
 	case err != nil:
 		return nil, err
 	case !isTable:
@@ -48,6 +48,7 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 	}
 	columns := l.Each(", ", func(key *sqlengine.Key, column string) string { return column + " " + types[key.Origin.Name] })
 	counts, marks, log := l.Object(sqlengine.Counts), l.Object(sqlengine.Marks), l.Object(sqlengine.Log)
+	noStatistics := l.Each(",", func(_ *sqlengine.Key, column string) string { return " ALTER " + column + " SET STATISTICS 0" })
 	design := &sqlengine.Design{
 		Shape: strings.ReplaceAll(columns, "pg_catalog.", ""),
 		Tables: []string{
@@ -57,6 +58,9 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 			// A sequence would change the writer's lastval(), and any key would slow it.
 			"CREATE TABLE " + log + " (riffle_delta integer NOT NULL, " + columns + ") WITH (autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_scale_factor = 0)",
 			"ALTER TABLE " + log + " REPLICA IDENTITY FULL",
+			// Anyone could read the planner's statistics from EXPLAIN.
+			"ALTER TABLE " + marks + noStatistics,
+			"ALTER TABLE " + log + noStatistics,
 			createView(l, sqlengine.Counts, "*"),
 			createView(l, sqlengine.Marks, "*"),
 			createView(l, sqlengine.Log, "((ctid::text::point)[0] * 65536 + (ctid::text::point)[1])::bigint AS riffle_id, *"),
@@ -75,7 +79,7 @@ func (d *dialect) Design(s sqlengine.Session, l *sqlengine.Layout) (*sqlengine.D
 		}
 	}
 	if published {
-		design.Notes = append(design.Notes, "a publication covers all tables, so its subscribers need the tables "+l.Name+"_*, and must not have the trigger")
+		design.Notes = append(design.Notes, "the table is published; if that is for all tables of the database or the schema, subscribers need the tables "+l.Name+"_*, and must not have the trigger")
 	}
 	return design, nil
 }
@@ -91,7 +95,11 @@ func createView(l *sqlengine.Layout, suffix, columns string) string {
 // nothing, and so takes no transaction id. If that fails, the index is marked and
 // the application's write goes on.
 func triggerBody(l *sqlengine.Layout, partitioned bool) string {
-	var known string
+	// A table that has moved must not write the log of one that took its place.
+	known := `
+    IF TG_TABLE_SCHEMA <> ` + literal(l.Schema) + ` THEN
+      RAISE 'the table has moved to %', TG_TABLE_SCHEMA;
+    END IF;`
 	if partitioned {
 		// A partition that comes and goes between two looks would leave only its entries.
 		known = `
@@ -117,7 +125,7 @@ BEGIN
     END IF;
   EXCEPTION WHEN OTHERS THEN
     BEGIN
-      IF NOT EXISTS (SELECT FROM %[2]s WHERE id < 0) THEN
+      IF NOT EXISTS (SELECT FROM %[2]s WHERE id = -txid_current()) THEN
         INSERT INTO %[2]s VALUES (-txid_current(), 0, SQLERRM);
       END IF;
     EXCEPTION WHEN undefined_table OR invalid_schema_name THEN

@@ -41,8 +41,8 @@ func (d *dialect) Objects(s sqlengine.Session, home sqlengine.Home, prefix strin
 
 // inspection selects the seal and the problem, from the catalogs alone, so that it
 // cannot fail and abort the caller's transaction. The seal holds the files of the
-// log, the marks and each partition, and the row versions of the triggers and the
-// key columns: no trigger can be off for a while without getting a new one.
+// log, the marks and each partition, and the row versions of the triggers, the schema
+// and the key columns: no trigger can be off for a while without getting a new one.
 func (d *dialect) inspection(l *sqlengine.Layout) (items, from string) {
 	file := func(suffix string) string {
 		return "pg_relation_filenode(to_regclass(" + literal(l.Object(suffix)) + "))"
@@ -52,7 +52,7 @@ func (d *dialect) inspection(l *sqlengine.Layout) (items, from string) {
 		readable = append(readable, "has_table_privilege(to_regclass("+literal(l.Object(suffix+view))+"), 'SELECT')")
 	}
 	keys := l.Each(", ", func(key *sqlengine.Key, _ string) string { return literal(key.Origin.Name) })
-	items = fmt.Sprintf(`concat_ws(' ', %s, %s, t.versions,
+	items = fmt.Sprintf(`concat_ws(' ', %s, %s, t.versions, (SELECT xmin FROM pg_catalog.pg_namespace WHERE oid = c.relnamespace),
 			ARRAY(SELECT xmin FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attname = ANY (ARRAY[%s]::name[]) ORDER BY attname)),
 		CASE WHEN c.oid IS DISTINCT FROM to_regclass(%s) OR c.oid IS NULL THEN 'its table is gone, or has another in its place'
 			WHEN c.relrowsecurity THEN 'its table has row-level security'
@@ -96,14 +96,16 @@ func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlen
 
 func (*dialect) Trust(string, string) sqlengine.Trust { return sqlengine.Recount }
 
-// Elsewhere is false, since Writable knows a replica.
-func (*dialect) Elsewhere(string, string) bool { return false }
-
 func (*dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	log := l.Object(sqlengine.Log)
 	return &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts + view), Marks: l.Object(sqlengine.Marks + view), Log: l.Object(sqlengine.Log + view),
 		Insert: "INSERT INTO", Delete: "DELETE", Batch: 20_000,
+		Serializable: "current_setting('transaction_isolation') = 'serializable'",
+		// Each statement is a short scan of an index in its order. Left to itself, the
+		// server would plan it anew each time, or trust that a filter leaves few rows.
+		Steer: "concat(set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_sort', 'off', true), " +
+			"set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true))",
 		Among: func(column string, ids []int64) (string, []any) {
 			return column + " = ANY ($1::text::bigint[])", []any{"{" + sqlengine.ListIDs(ids) + "}"}
 		},
@@ -124,12 +126,14 @@ func (*dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
 	}
 }
 
-func (*dialect) Writable(s sqlengine.Session, l *sqlengine.Layout) (writable bool, err error) {
+func (*dialect) MayWrite(s sqlengine.Session, l *sqlengine.Layout, _ string, intent sqlengine.Intent) (whyNot string, err error) {
 	err = s.Each(`
-		SELECT current_setting('transaction_read_only') = 'off' AND has_table_privilege(to_regclass($1::text), 'DELETE') IS TRUE
-			AND NOT EXISTS (SELECT FROM pg_catalog.pg_subscription_rel WHERE srrelid = to_regclass($1::text))`,
-		[]any{l.Object(sqlengine.Log)}, []any{&writable}, nil)
-	return writable, err
+		SELECT CASE WHEN current_setting('transaction_read_only') = 'on' THEN 'the session is read-only'
+			WHEN $2::bool THEN ''
+			WHEN has_table_privilege(to_regclass($1::text), 'DELETE') IS NOT TRUE THEN 'this role could not write the table when the index was built'
+			WHEN EXISTS (SELECT FROM pg_catalog.pg_subscription_rel WHERE srrelid = to_regclass($1::text)) THEN 'its tables are filled by a subscription'
+			ELSE '' END`, []any{l.Object(sqlengine.Log), intent == sqlengine.Creating}, []any{&whyNot}, nil)
+	return whyNot, err
 }
 
 // Tidy spares readers the dead entries that autovacuum would leave for a minute. It

@@ -24,9 +24,11 @@ type Config struct {
 	Isolation sql.IsolationLevel
 	// WriteIsolation is the level at which a transaction locks the least.
 	WriteIsolation sql.IsolationLevel
-	// SharesWrites, if not nil, reports whether the application's writes would wait
-	// for another connection's, rather than fail.
-	SharesWrites func(context.Context, *sql.DB) (bool, error)
+	// InTransaction, if not nil, tells whether the user has begun one on a connection.
+	// It is needed where beginning another does not simply fail.
+	InTransaction func(context.Context, *sql.Conn) (bool, error)
+	// Welcome, if not nil, says how the application's writes would take to another's.
+	Welcome func(context.Context, *sql.DB) (sqlengine.Welcome, error)
 	// Drain reads each result to its end, for a driver that would otherwise do so
 	// on closing it, deaf to the context.
 	Drain bool
@@ -98,13 +100,11 @@ func (c *Conn) IsPool() bool {
 }
 
 // Background implements [sqlengine.Conn].
-func (c *Conn) Background(ctx context.Context) (sqlengine.Conn, error) {
-	if c.config.SharesWrites != nil {
-		if shares, err := c.config.SharesWrites(ctx, c.pool); !shares {
-			return nil, err
-		}
+func (c *Conn) Background(ctx context.Context) (_ sqlengine.Conn, welcome sqlengine.Welcome, err error) {
+	if welcome = sqlengine.Always; c.config.Welcome != nil {
+		welcome, err = c.config.Welcome(ctx, c.pool)
 	}
-	return c.Pool(), nil
+	return c.Pool(), welcome, err
 }
 
 // Pin calls fn with a Conn that keeps to one connection.

@@ -1,26 +1,43 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"regexp"
 	"sync"
 
 	"github.com/riffle-db/riffle/internal/sqlengine"
 )
 
-type beginner interface {
-	BeginTx(context.Context, *sql.TxOptions) (*sql.Tx, error)
+// alreadyBegun matches the refusals of MySQL and SQLite to begin a transaction in one.
+var alreadyBegun = regexp.MustCompile(`while a transaction is in progress|within a transaction`)
+
+// begin returns nil if c is in a transaction.
+func (c *Conn) begin(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error) {
+	switch on := c.on.(type) {
+	case *sql.DB:
+		return on.BeginTx(ctx, options)
+	case *sql.Conn:
+		if c.config.InTransaction != nil {
+			if inside, err := c.config.InTransaction(ctx, on); inside || err != nil {
+				return nil, err
+			}
+		}
+		if tx, err := on.BeginTx(ctx, options); err == nil || !alreadyBegun.MatchString(err.Error()) {
+			return tx, err
+		}
+	}
+	return nil, nil
 }
 
 // Snapshot implements [sqlengine.Conn].
 func (c *Conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) error {
-	on, ok := c.on.(beginner)
-	if !ok {
-		return fn(c)
-	}
-	tx, err := on.BeginTx(ctx, &sql.TxOptions{Isolation: c.config.Isolation, ReadOnly: true})
+	tx, err := c.begin(ctx, &sql.TxOptions{Isolation: c.config.Isolation, ReadOnly: true})
 	if err != nil {
 		return err
+	} else if tx == nil {
+		return fn(c)
 	}
 	snapshot := c.with(tx)
 	if c.IsPool() {
@@ -33,13 +50,9 @@ func (c *Conn) Snapshot(ctx context.Context, fn func(sqlengine.Conn) error) erro
 
 // Transact implements [sqlengine.Conn].
 func (c *Conn) Transact(ctx context.Context, fn func(sqlengine.Conn) error) error {
-	on, ok := c.on.(beginner)
-	if !ok {
-		return sqlengine.ErrInTransaction
-	}
-	tx, err := on.BeginTx(ctx, &sql.TxOptions{Isolation: c.config.WriteIsolation})
-	if err != nil {
-		return err
+	tx, err := c.begin(ctx, &sql.TxOptions{Isolation: c.config.WriteIsolation})
+	if tx == nil {
+		return cmp.Or(err, sqlengine.ErrInTransaction)
 	}
 	defer tx.Rollback() //nolint:errcheck // after a commit there is nothing to undo, and before it an error to report
 	if err := fn(c.with(tx)); err != nil {

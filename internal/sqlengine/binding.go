@@ -51,7 +51,11 @@ func (p *plan) bound(s Session, eager bool) (*binding, error) {
 	if b != nil && (b.ix != nil || !eager && b.builds == builds.Load() && time.Since(b.made) < searchRest) {
 		return b, nil
 	}
-	b = &binding{made: time.Now(), builds: builds.Load()}
+	return p.rebind(s)
+}
+
+func (p *plan) rebind(s Session) (*binding, error) {
+	b := &binding{made: time.Now(), builds: builds.Load()}
 	home, names, err := p.findIndexes(s)
 	for i := 0; err == nil && i < len(names) && b.ix == nil; i++ {
 		err = p.bind(s, b, home, names[i])

@@ -97,7 +97,7 @@ func (db *Database) BuildIndex(ctx context.Context, spec engine.IndexSpec) (engi
 	// Another build may take the index for broken while it is half made, and start afresh.
 	for attempt := 1; ; attempt++ {
 		if err = b.create(s); err == nil {
-			err = b.fold(s, f)
+			err = b.fold(s, f, Counting)
 		}
 		if err == nil {
 			return b.indexHandle, nil
@@ -105,7 +105,7 @@ func (db *Database) BuildIndex(ctx context.Context, spec engine.IndexSpec) (engi
 		if attempt == buildAttempts || !errors.Is(err, engine.ErrIndexUnfit) && !errors.Is(err, engine.ErrStatement) && !isStatementFault(err) {
 			return nil, err
 		}
-		time.Sleep(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
+		s.rest(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
 	}
 }
 
@@ -123,12 +123,19 @@ func (b *blueprint) create(s Session) error {
 		if _, isBroken := errors.AsType[*unfit](err); !isBroken {
 			return err
 		}
-		if err := b.alter(s, &b.layout, b.dialect.Drop(&b.layout)); err != nil {
+	}
+	if err := checkMayWrite(s, b.dialect, &b.layout, "", Creating); err != nil {
+		return err
+	}
+	if slices.Contains(names, b.name) {
+		if err := b.Drop(s.ctx); err != nil {
 			return err
 		}
 	}
 	err = b.alter(s, &b.layout, b.statements())
-	if err != nil && s.ctx.Err() == nil {
+	if errors.Is(err, engine.ErrCannotIndex) {
+		return errors.Join(err, b.Drop(s.ctx))
+	} else if err != nil && s.ctx.Err() == nil {
 		if _, raced := b.open(s); raced == nil {
 			return nil // another build got there first
 		}
@@ -141,20 +148,19 @@ const longestLockRest = 2 * time.Second
 
 // alter runs DDL, trying for as long as it takes to get the locks.
 func (h *indexHandle) alter(s Session, l *Layout, statements []string) (err error) {
+	var queued time.Duration
 	began, told := time.Now(), false
 	for attempt := 0; ; attempt++ {
+		start := time.Now()
 		if statements, err = h.dialect.Alter(s, l, statements, attempt); err != nil || len(statements) == 0 {
 			return err
 		}
-		waited := time.Since(began)
-		if !told && waited > time.Second {
+		if queued += time.Since(start); !told && time.Since(began) > time.Second {
 			told = true
 			h.tell("waiting for a moment when no open transaction uses " + l.Table)
 		}
-		// Each attempt holds up the table's writers, so they grow rarer.
-		select {
-		case <-time.After(time.Millisecond + min(rand.N(waited/2+1), longestLockRest)):
-		case <-s.ctx.Done():
+		// An attempt that queues holds up the table's writers, so those grow rarer.
+		if !s.rest(time.Millisecond + min(rand.N(2*queued+1), longestLockRest)) {
 			return engine.Errorf(s.ctx.Err(), "an open transaction has been using %s all along", l.Table)
 		}
 	}

@@ -64,7 +64,7 @@ func (ix *pageIndex) apply(s Session, state *indexState, c *change) error {
 		return w.err
 	})
 	if err == nil {
-		recentStates.Add([2]string{ix.Name, ix.seal}, next)
+		recentStates.Add(ix.cacheKey(), next)
 	}
 	return err
 }

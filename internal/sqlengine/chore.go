@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -15,27 +16,27 @@ type foldChore struct {
 	name string
 	// ix is kept from run to run, which never overlap.
 	ix *pageIndex
+	// latest is the size of the log, and quietSince when it last changed.
+	latest     int64
+	quietSince time.Time
 }
 
 func (c *foldChore) Name() string { return c.home.Schema + "." + c.name }
 
-var errMayNotFold = errors.New("this process is not the one to fold")
-
-func (c *foldChore) Run(ctx context.Context, db engine.Database) (bool, error) {
+func (c *foldChore) Run(ctx context.Context, db engine.Database) (worked bool, err error) {
 	own := db.(interface{ self() *Database }).self()
-	f := new(folding)
-	pool, err := own.conn.Background(ctx)
-	if pool == nil && err == nil {
+	pool, welcome, err := own.conn.Background(ctx)
+	if err == nil && welcome == Never {
 		return false, engine.ErrChoreOver
 	} else if err == nil {
 		s := Session{ctx, NewDatabase(own.engine, pool)}
-		if err = c.fold(s, f); errors.Is(err, errRestamped) {
+		if worked, err = c.fold(s, welcome); errors.Is(err, errRestamped) {
 			c.ix = nil
-			err = c.fold(s, f)
+			worked, err = c.fold(s, welcome)
 		}
 	}
 	if err == nil {
-		return f.changed, nil
+		return worked, nil
 	}
 	// Neither database/sql nor pgx exports the error of a closed pool.
 	if c.ix = nil; strings.Contains(err.Error(), "database is closed") || strings.Contains(err.Error(), "closed pool") {
@@ -44,24 +45,39 @@ func (c *foldChore) Run(ctx context.Context, db engine.Database) (bool, error) {
 	return false, err
 }
 
-func (c *foldChore) fold(s Session, f *folding) (err error) {
+const (
+	// patience is how long a chore holds a connection while a migration locks the table.
+	patience = 2 * time.Second
+	// quietFor is how long an application must have written nothing to count as quiet.
+	quietFor = time.Second
+)
+
+func (c *foldChore) fold(s Session, welcome Welcome) (worked bool, err error) {
+	brief, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
 	if c.ix == nil {
-		if c.ix, err = c.open(s); err != nil {
-			return err
+		c.ix, err = c.open(Session{brief, s.db})
+	} else {
+		err = c.ix.stamp.check(Session{brief, s.db})
+	}
+	if err == nil {
+		err = c.ix.checkMayWrite(s, Unasked)
+	}
+	if err == nil && welcome == WhenQuiet {
+		var backlog int64
+		if err = s.Each("SELECT count(*) FROM "+c.ix.Log, nil, []any{&backlog}, nil); backlog != c.latest {
+			c.latest, c.quietSince = backlog, time.Now()
+		}
+		if time.Since(c.quietSince) < quietFor && backlog <= engine.MaxBacklog {
+			return true, err
 		}
 	}
-	f.pageIndex = c.ix
-	if writable, err := f.dialect.Writable(s, &f.Layout); err != nil || !writable {
-		return errors.Join(err, errMayNotFold)
+	if err != nil {
+		return false, err
 	}
-	if err := f.stamp.check(s); err != nil {
-		return err
-	}
-	// A replica need not be read-only, and a write there would break its replication.
-	if state, err := f.readHead(s); err != nil || f.dialect.Elsewhere(state.head.Seal, f.seal) {
-		return errors.Join(err, errMayNotFold)
-	}
-	return f.run(s)
+	f := &folding{pageIndex: c.ix}
+	err = f.run(s)
+	return f.changed, err
 }
 
 // open names the table with its schema, since any session of the pool may be asked.

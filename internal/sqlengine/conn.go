@@ -39,10 +39,20 @@ type Conn interface {
 	// IsPool reports that the Conn is safe to use after a request has ended.
 	IsPool() bool
 
-	// Background returns the pool that the Conn belongs to, or nil if there is none
-	// that can be written through without the application's noticing.
-	Background(ctx context.Context) (Conn, error)
+	// Background returns the pool that the Conn belongs to, and when that may be
+	// written through unasked.
+	Background(ctx context.Context) (Conn, Welcome, error)
 }
+
+// Welcome is when a write that the application knows nothing of does it no harm.
+type Welcome int
+
+// The degrees of welcome. WhenQuiet is while the application is not writing.
+const (
+	Never Welcome = iota
+	WhenQuiet
+	Always
+)
 
 // ErrInTransaction is the failure of [Conn.Transact] in a transaction.
 var ErrInTransaction = engine.Errorf(engine.ErrConfig, "a page index is changed in transactions of its own; pass a pool or a connection")

@@ -36,9 +36,6 @@ type folding struct {
 // tidyFrom is how many deleted entries are worth clearing away.
 const tidyFrom = 2000
 
-// maxRecounts ends a run whose counts never hold.
-const maxRecounts = 5
-
 func (f *folding) run(s Session) error {
 	f.due = -1
 	for resets, losses, lostTo := 0, 0, int64(0); ; {
@@ -54,13 +51,13 @@ func (f *folding) run(s Session) error {
 			if losses++; state.generation != lostTo {
 				losses, lostTo = 0, state.generation
 			}
-			time.Sleep(time.Duration(losses) * time.Millisecond)
+			s.rest(time.Duration(losses) * time.Millisecond)
 			f.due = -1
 			continue
 		} else if err != nil {
 			return err
 		}
-		if resets += way(c.reset); resets > maxRecounts {
+		if resets += way(c.reset); resets > maxAttempts {
 			return stale("its table keeps changing in ways that the triggers miss")
 		}
 		losses, f.restart, f.changed, f.recounted = 0, false, true, f.recounted || !state.head.Counted
@@ -99,10 +96,10 @@ func (f *folding) nextStep(s Session) (state *indexState, c *change, err error) 
 
 // plan fails with an [unfit] if the table has to be counted from the start.
 func (f *folding) plan(s Session, state *indexState) (*change, error) {
-	if f.restart || state.head.Seal == "" {
+	if f.restart {
 		return nil, errBuilding
 	}
-	if err := f.judge(s, state); err != nil && err != errBuilding { //nolint:errorlint // that very value
+	if err := f.judge(s, state); err != nil && (!errors.Is(err, errBuilding) || state.Len() == 0) {
 		return nil, err
 	}
 	c := &change{head: state.head, spans: state.Spans()}
@@ -110,21 +107,20 @@ func (f *folding) plan(s Session, state *indexState) (*change, error) {
 		c.head.Seal = f.seal
 		return c, nil
 	}
-	if f.due <= 0 {
-		backlog, err := f.beginRound(s, state)
-		if err != nil {
-			return nil, err
-		}
-		if f.due < 0 {
-			f.due = backlog
-		}
-	}
 	if f.due > 0 {
 		if err := f.absorb(s, state, c); err != nil || len(c.entries) > 0 {
 			return c, err
 		}
 	}
-	return f.carve(s, state, c)
+	backlog, err := f.beginRound(s, state)
+	if err != nil {
+		return nil, err
+	}
+	if f.due < 0 {
+		f.due = backlog
+		return f.plan(s, state)
+	}
+	return f.carve(s, state, &change{head: state.head, spans: state.Spans()})
 }
 
 // beginRound checks that no entry now in the log follows a TRUNCATE, and counts them.

@@ -94,16 +94,14 @@ func (h *indexHandle) Drop(ctx context.Context) error {
 
 func (h *indexHandle) Fold(ctx context.Context) (int64, error) {
 	f := new(folding)
-	err := h.fold(Session{ctx, h.db}, f)
+	err := h.fold(Session{ctx, h.db}, f, Folding)
 	return f.folded, err
 }
 
-func (h *indexHandle) fold(s Session, f *folding) error {
+func (h *indexHandle) fold(s Session, f *folding, intent Intent) error {
 	return h.withOpened(s, func(ix *pageIndex) error {
-		if writable, err := h.dialect.Writable(s, &ix.Layout); err != nil {
+		if err := ix.checkMayWrite(s, intent); err != nil {
 			return err
-		} else if !writable {
-			return engine.Errorf(engine.ErrConfig, "this session may not change the page index %s: it is read-only, on a replica, or lacks the privileges", h.name)
 		}
 		f.pageIndex = ix
 		return f.run(s)

@@ -20,7 +20,7 @@ type head struct {
 	Keys    []storedKey `json:"keys"`
 	Shape   string      `json:"shape"`
 	Spacing int64       `json:"spacing"`
-	// Seal is that under which counting began, or "" if it has not.
+	// Seal is that under which counting began. Before that, there are no Chunks.
 	Seal string `json:"seal"`
 	// Counted is false while the last span's rows are unknown.
 	Counted bool    `json:"counted"`
@@ -50,9 +50,11 @@ const changing = -1
 // recentStates has the latest state seen of each index, for all plans to share.
 var recentStates, _ = lru.New[[2]string, *indexState](32) // fails only for a size below 1
 
+func (ix *pageIndex) cacheKey() [2]string { return [2]string{ix.Name, ix.seal} }
+
 // load returns the state that the session sees.
 func (ix *pageIndex) load(s Session) (*indexState, error) {
-	key := [2]string{ix.Name, ix.seal}
+	key := ix.cacheKey()
 	recent, _ := recentStates.Get(key)
 	if recent != nil {
 		if generation, err := ix.readGeneration(s); err != nil || generation == recent.generation {
@@ -63,7 +65,7 @@ func (ix *pageIndex) load(s Session) (*indexState, error) {
 	if err == nil {
 		err = ix.readTally(s, state, recent)
 	}
-	if err == nil && !state.missed && state.head.Seal != "" {
+	if err == nil && !state.missed && state.Len() > 0 {
 		recentStates.Add(key, state)
 	}
 	return state, err
@@ -80,7 +82,7 @@ func (ix *pageIndex) loadFit(s Session) (*indexState, error) {
 
 // likely returns the state that a query will probably find fit, or nil.
 func (ix *pageIndex) likely() *indexState {
-	state, _ := recentStates.Get([2]string{ix.Name, ix.seal})
+	state, _ := recentStates.Get(ix.cacheKey())
 	if state == nil || !state.head.Counted || ix.trust(state) != Trusted {
 		return nil
 	}
@@ -113,7 +115,7 @@ func (st *Storage) readHead(s Session) (*indexState, error) {
 		return nil, errRaced
 	case json.Unmarshal([]byte(text), &version) == nil && version.Format > indexFormat:
 		return nil, broken("it has format %d, and this release of Riffle knows up to %d", version.Format, indexFormat)
-	case json.Unmarshal([]byte(text), h) != nil || len(h.Keys) == 0 || h.Spacing < 1 || h.Seal != "" && len(h.Chunks) == 0:
+	case json.Unmarshal([]byte(text), h) != nil || len(h.Keys) == 0 || h.Spacing < 1:
 		return nil, broken("its head is damaged")
 	}
 	return state, nil
@@ -175,12 +177,12 @@ var errBuilding = &unfit{engine.IndexBuilding, "its table has not been counted t
 // it leaves that to [pageIndex.checkNotEmptied].
 func (ix *pageIndex) judge(s Session, state *indexState) error {
 	switch trust := ix.trust(state); {
-	case state.head.Seal == "":
+	case state.Len() == 0:
 		return errBuilding
 	case state.missed:
 		return stale("a trigger could not log a write")
 	case trust == Recount:
-		return stale("its table has been truncated, rewritten or altered, or its triggers have been off")
+		return stale("its table has been truncated, rewritten, altered or restored, or its triggers have been off")
 	case !state.head.Counted:
 		return errBuilding
 	case trust == CountFirst:

@@ -37,18 +37,15 @@ type Indexing interface {
 	// Trust judges counts that were made under another seal than the present one.
 	Trust(stored, present string) Trust
 
-	// Elsewhere reports that the counts were made on another server, which may be
-	// this one's source of replication.
-	Elsewhere(stored, present string) bool
-
 	// Stamper covers the index, and the keys, constraints and policies of the tables.
 	Stamper(l *Layout, tables []*Table) *Stamper
 
 	// Storage says how to read and write the side tables.
 	Storage(l *Layout) *Storage
 
-	// Writable reports whether the session may fold the index without harm.
-	Writable(s Session, l *Layout) (bool, error)
+	// MayWrite says why the session must not change the index, or returns "". stored
+	// is the head's seal.
+	MayWrite(s Session, l *Layout, stored string, intent Intent) (whyNot string, err error)
 
 	// Tidy follows a fold that deleted many entries, or with recounted, a new count.
 	Tidy(s Session, l *Layout, recounted bool) error
@@ -163,6 +160,17 @@ func Refuse(format string, args ...any) error {
 	return engine.Errorf(engine.ErrCannotIndex, format, args...)
 }
 
+// Intent is why an index is to be changed.
+type Intent int
+
+// The intents. Unasked is folding in the background.
+const (
+	Unasked Intent = iota
+	Folding
+	Counting
+	Creating
+)
+
 // Stamper is a quick way to read a text that changes whenever the result of Design
 // or Inspect may. In a transaction, no change after it is seen.
 type Stamper struct {
@@ -202,6 +210,16 @@ type Storage struct {
 	Among func(column string, ids []int64) (condition string, args []any)
 	// DeleteEntries deletes entries of the log that were read under this seal.
 	DeleteEntries func(s Session, seal string, ids []int64) (deleted int64, err error)
+
+	// Serializable, if not empty, is the condition that a transaction would conflict
+	// with every writer by reading the log.
+	Serializable string
+	// Steer, if not empty, is an expression that readies the planner for the rest of
+	// a snapshot.
+	Steer string
+	// CountsRanges means that the engine seeks to any one range and counts it faster
+	// than it reads several in order.
+	CountsRanges bool
 
 	// Batch is the most entries to fold in one transaction.
 	Batch int

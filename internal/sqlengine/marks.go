@@ -120,9 +120,12 @@ func (g *gauge) firstMark(from *point, up bool, slot int) (m mark, found bool, e
 		}
 		return mark{id: endMark}, true, nil
 	}
-	err = g.ask('f', way(up), []*point{from}, func() string {
+	err = g.ask('f', way(up)|way(g.steers)<<1, []*point{from}, func() string {
 		d := g.seekDraft(from, up, 1, false)
 		d.Block, d.flags = g.over(g.ix.Marks), []string{markID}
+		if g.steers {
+			d.flags = append(d.flags, g.ix.Steer)
+		}
 		d.Index, d.Obvious, d.Partial = &Index{Name: g.ix.Name + MarksUp}, true, false
 		if !up && g.ix.Mirrored() {
 			d.Index.Name = g.ix.Name + MarksDown

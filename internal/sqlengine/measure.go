@@ -16,6 +16,8 @@ type audit struct {
 	moved   bool
 	// unwitnessed means that the table may have been emptied; see [Storage.LosesRows].
 	unwitnessed bool
+	// steers has each statement that may be the first select [Storage.Steer].
+	steers bool
 	// countsLog asks for backlog: the size of the log when it was first read, if it has been.
 	countsLog, hasBacklog bool
 	backlog               int64
@@ -86,7 +88,7 @@ func (g *gauge) read(sv *survey) (*readings, error) {
 	}
 	r := new(readings)
 	g.numbers[0] = sv.doubtful.id
-	err := g.ask('c', sv.limit<<4|flags<<2|way(g.countsLog)<<1|way(g.hopeful != nil), points, func() string { return g.spellSurvey(sv) },
+	err := g.ask('c', sv.limit<<5|flags<<3|way(g.steers)<<2|way(g.countsLog)<<1|way(g.hopeful != nil), points, func() string { return g.spellSurvey(sv) },
 		EachRow([]any{&r.logged, &r.backlog, &r.witnessed, &r.counts[0], &r.counts[1], &r.inside, &r.generation, &r.stamp}, nil))
 	if err == nil && g.hopeful != nil {
 		err = g.confirm(r.stamp, r.generation)
@@ -148,6 +150,9 @@ func (g *gauge) spellSurvey(sv *survey) string {
 	if g.hopeful != nil {
 		items[6], items[7] = g.ix.Generation(), g.hopeful.stamp.Expression
 	}
+	if g.steers {
+		items = append(items, g.ix.Steer)
+	}
 	b.items = strings.Join(items, ", ")
 	return g.dialect.Spell(g.plainDraft(b, 1))
 }
@@ -166,6 +171,15 @@ func (g *gauge) spellCount(st stretch, limit int) string {
 		count.items = "count(*)"
 		d.Block, d.Terms, d.from, d.filters, d.Limit = &count, nil, nil, g.within(st), 1
 		return g.dialect.Spell(d)
+	}
+	if g.ix.CountsRanges && (st.low == nil || st.high == nil) && d.Obvious {
+		count := *d.Block
+		d.Block, count.items = &count, "count(*)"
+		ranges := d.Ranges(RangeStyle{})
+		for i, condition := range ranges {
+			ranges[i] = "(" + d.Select(" ", "", condition) + ")"
+		}
+		return "SELECT " + strings.Join(ranges, " + ")
 	}
 	counted := "*"
 	if up && st.high != nil {

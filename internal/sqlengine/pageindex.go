@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/riffle-db/riffle/internal/engine"
 )
@@ -153,6 +154,33 @@ func (p *plan) tag(stamp string) { p.version += fmt.Sprintf(" /* %x */", digest(
 func (p *plan) plainStatement(b *Block) *pageStatement {
 	b.Hints = " "
 	return p.newStatement(p.dialect.Spell(p.plainDraft(b, 1)), true)
+}
+
+// rest waits, and reports whether the session's context outlasted that.
+func (s Session) rest(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
+}
+
+// checkMayWrite fails if the session must not change the index.
+func (ix *pageIndex) checkMayWrite(s Session, intent Intent) error {
+	state, err := ix.readHead(s)
+	if err != nil {
+		return err
+	}
+	return checkMayWrite(s, ix.dialect, &ix.Layout, state.head.Seal, intent)
+}
+
+func checkMayWrite(s Session, dialect Dialect, l *Layout, stored string, intent Intent) error {
+	whyNot, err := dialect.MayWrite(s, l, stored, intent)
+	if whyNot != "" {
+		return engine.Errorf(engine.ErrConfig, "the page index of %s cannot be changed here: %s", l.Table, whyNot)
+	}
+	return err
 }
 
 // snapshot calls fn with a session whose reads all see one state, if it can.

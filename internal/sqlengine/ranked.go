@@ -88,10 +88,16 @@ func (p *plan) withGauge(ctx context.Context, on engine.Database, args []any, ea
 		return false, err
 	}
 	s := Session{ctx, db}
+	b, err := p.bound(s, eager)
 	for attempt := range maxAttempts {
-		b, err := p.bound(s, eager)
 		if err != nil || b.ix == nil || !every(b.accepts, func(accepts func([]any) bool) bool { return accepts(args) }) {
 			return false, err
+		}
+		if !eager && !db.steady && !db.IsPool() && b.ix.Serializable != "" {
+			var conflicts bool
+			if err := s.Each("SELECT "+b.ix.Serializable+" LIMIT 1", nil, []any{&conflicts}, nil); conflicts || err != nil {
+				return false, err
+			}
 		}
 		hoped := false
 		err = s.snapshot(func(s Session) error {
@@ -106,18 +112,19 @@ func (p *plan) withGauge(ctx context.Context, on engine.Database, args []any, ea
 			return false, own.error
 		case err == nil || ctx.Err() != nil || errors.Is(err, engine.ErrUnavailable):
 			return err == nil, err
-		case errors.Is(err, errRaced):
+		case errors.Is(err, errRaced), hoped && !isUnfit && !errors.Is(err, errRestamped): // the next attempt looks first
+			err = nil
 		case isUnfit:
 			p.tend(b.chore, true)
 			return false, nil
 		case errors.Is(err, errDeclined):
 			return false, nil
-		case hoped && !errors.Is(err, errRestamped): // the next attempt looks first
 		case errors.Is(err, errRestamped), errors.Is(err, engine.ErrStatement), errors.Is(err, engine.ErrSchemaChanged), isStatementFault(err):
 			// If this goes on, the index is being dropped, or is newer than the snapshot.
 			if p.binding.CompareAndSwap(b, nil); attempt > 2 {
 				return false, nil
 			}
+			b, err = p.rebind(s)
 		default:
 			return false, err
 		}
@@ -146,7 +153,7 @@ func (p *plan) gaugeOnce(s Session, b *binding, args []any, mayHope bool, use fu
 	}
 	defer r.release()
 	g := &gauge{run: r, ix: b.ix, reversed: b.reversed, columns: b.columns, blocks: recentMarks}
-	g.unwitnessed = b.ix.LosesRows
+	g.unwitnessed, g.steers = b.ix.LosesRows, s.db.steady && b.ix.Steer != ""
 	if found := s.db.found.Load(); found != nil && found.binding == b {
 		g.state, g.unwitnessed = found.state, found.unwitnessed
 	} else if g.state = b.ix.likely(); g.state != nil && mayHope {
