@@ -109,6 +109,8 @@ var retypeCases = []riffletest.IndexCase{
 		Change: "ALTER TABLE {t} MODIFY v varchar(9) COLLATE {Folded}", Becomes: pageindex.Broken},
 	{Name: "key allowed NULLs", Setup: indexed("(id int PRIMARY KEY, v int NOT NULL)"), Becomes: riffletest.AnyState,
 		Change: "{AllowNulls}; UPDATE {t} SET v = NULL WHERE id % 4 = 0"},
+	{Name: "enum member that the catalog cannot spell", Order: "s, id", MayRefuse: true, Change: "DELETE FROM {t} WHERE v < 4",
+		Setup: strings.Replace(sized, "'medium'", "'b😀'", 1)},
 	{Name: "enum member appended", Setup: sized, Order: "s, id", Becomes: riffletest.AnyState,
 		Change: "ALTER TABLE {t} MODIFY s enum('small','medium','large','huge') NOT NULL DEFAULT 'huge'; UPDATE {t} SET s = 'huge' WHERE v < 4"},
 	{Name: "enum members reordered", Setup: sized, Order: "s, id", Becomes: riffletest.AnyState,
@@ -238,6 +240,9 @@ var sessionCases = []riffletest.IndexCase{
 				"REPLACE INTO {t} VALUES (7, 7)", "INSERT IGNORE INTO {t} VALUES (8, 0)", "INSERT INTO {t} VALUES (9, 9) {Upsert}",
 				"DELETE FROM {t} WHERE v = 4")
 		}},
+	{Name: "serializable sessions that count apart", Test: func(f *riffletest.IndexFixture) {
+		f.CountApart("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", sql.LevelDefault)
+	}},
 	{Name: "read-only session", Test: func(f *riffletest.IndexFixture) {
 		f.Write()
 		reader := f.Session("SET SESSION TRANSACTION READ ONLY")

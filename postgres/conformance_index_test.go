@@ -304,6 +304,14 @@ var roleCases = []riffletest.IndexCase{
 		f.Exec("DELETE FROM {s}.{t} WHERE v = 2")
 		wantNoKeys(f, stranger.Handle)
 	}},
+	// EXPLAIN on a view would show them to any role.
+	{Name: "no statistics of the keys", Test: func(f *riffletest.IndexFixture) {
+		f.Write()
+		f.Exec("ANALYZE <index>_marks, <index>_log")
+		if columns, err := f.Column(f.Pool(), "SELECT attname::text FROM pg_stats WHERE starts_with(tablename, '<index>') AND attname IN ('v', 'id') AND tablename !~ '_counts$'"); len(columns) > 0 || err != nil {
+			f.Errorf("got statistics of %q, %v", columns, err)
+		}
+	}},
 	{Name: "row-level security turned on", Test: func(f *riffletest.IndexFixture) {
 		_, reader := newRole(f, "GRANT SELECT ON {t} TO <role>")
 		f.Write()
@@ -340,6 +348,7 @@ var sessionCases = []riffletest.IndexCase{
 				"INSERT INTO {t} (v) VALUES (1)", "INSERT INTO {t} (v) VALUES (2), (3)", "UPDATE {t} SET v = 4 WHERE v < 3",
 				"INSERT INTO {t} (id, v) VALUES (9, 9) {Upsert}", "DELETE FROM {t} WHERE v = 4")
 		}},
+	{Name: "serializable transactions that count apart", Test: func(f *riffletest.IndexFixture) { f.CountApart("", sql.LevelSerializable) }},
 	{Name: "read-only session", Test: func(f *riffletest.IndexFixture) {
 		f.Write()
 		reader := f.Session("SET default_transaction_read_only = on")
@@ -383,7 +392,10 @@ var sessionCases = []riffletest.IndexCase{
 		f.Exec("ALTER SCHEMA {s} RENAME TO {old};" + namesake)
 		f.Build("{s}.{t}", "v, id")
 		f.Exec("DELETE FROM {old}.{t} WHERE v = 2")
-		f.Watch(f.Pool(), inSchema).WantServed("after a write to the old one")
+		watch := f.Watch(f.Pool(), inSchema)
+		watch.WantRight("after a write to the old one")
+		f.Fold()
+		watch.WantServed("after a fold")
 	}},
 	{Name: "moved to another schema and back", Becomes: riffletest.AnyState,
 		Change: "CREATE SCHEMA {s}; ALTER TABLE {t} SET SCHEMA {s}; DELETE FROM {s}.{t} WHERE v = 2; ALTER TABLE {s}.{t} SET SCHEMA public"},

@@ -141,15 +141,17 @@ func testTinyTables(f *IndexFixture) {
 
 // testIndexedFlatness leaves the choice of the index to the default limits.
 func testIndexedFlatness(f *IndexFixture) {
-	// The limit is below the shortest skip, and allows for a few spans at each of several marks.
-	const count, limit = 12_000, 1600
+	// Holding is a rank and a jump, and each counts a few spans at either end. The
+	// limit allows for that, and is below the shortest skip.
+	const count, span = 12_000, 100
+	const limit = 25 * span
 	f.Drop("{t}")
 	// Two thirds of the rows are ties, or NULL.
 	f.Exec(insert("{t} (id, v)", count, func(id int) string {
 		return fmt.Sprintf("%d, %s", -id, []string{"NULL", "5000", fmt.Sprint(id * 7919 % count)}[id%3])
 	}) + "{Analyze}")
 	spec := f.spec("{t}", "v, id")
-	spec.Spacing = 100
+	spec.Spacing = span
 	f.must(f.build(f.Context(), f.Pool(), spec))
 	f.Write()
 
@@ -157,7 +159,7 @@ func testIndexedFlatness(f *IndexFixture) {
 	for _, query := range []string{ordered("v, id"), ordered("v DESC, id DESC"), filtered("v = 5000", "id"), filtered("v > 100", "v, id")} {
 		rows := f.unpaged(query).rows
 		q := f.prepareOn(tx, query, riffle.WithoutFolding())
-		for _, number := range []int{101, len(rows) / 20 * 6 / 10, len(rows) / 20} {
+		for _, number := range []int{151, len(rows) / 20 * 9 / 10, len(rows) / 20} {
 			cursor := f.cursor(f.page(q, riffle.Request{Number: number}), 0)
 			for what, req := range map[string]riffle.Request{"number": {Number: number, Total: riffle.Exact}, "row": {Holding: cursor}} {
 				var page *riffle.Page[string]
@@ -209,6 +211,18 @@ var indexHandleCases = []IndexCase{
 		f.must(f.ExecOn(tx, "ROLLBACK TO SAVEPOINT s"))
 		f.must(tx.Commit())
 		watch.WantServed("committed")
+	}},
+	{Name: "a transaction begun by a statement", Test: func(f *IndexFixture) {
+		conn := f.Session("")
+		q := f.forced(conn, InOrder.Query)
+		f.must(f.ExecOn(conn, "BEGIN; DELETE FROM {t} WHERE v = 2"))
+		want, err := f.Column(conn, InOrder.Query)
+		f.must(err)
+		f.must(checkNumbered(f.page(q, riffle.Request{Size: 5, Number: 4}), want, 5, 4))
+		f.must(checkTotal(f.page(q, riffle.Request{Size: 5, Number: 4, Total: riffle.Exact}), len(want)))
+		f.wantEqual("rows before the commit", len(f.unpaged(byID).rows), 40)
+		f.must(f.ExecOn(conn, "COMMIT"))
+		f.wantEqual("rows after it", f.unpaged(InOrder.Query).rows, want)
 	}},
 	{Name: "an old snapshot", Test: func(f *IndexFixture) {
 		f.Write()

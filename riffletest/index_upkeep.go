@@ -14,6 +14,7 @@ var indexUpkeepCases = []IndexCase{
 	{Name: "status", Order: "v", Test: testStatus},
 	{Name: "queue", Setup: indexedColumns, Order: "id", Test: testQueue},
 	{Name: "background folding", Test: testBackgroundFolding},
+	{Name: "background folding beside transactions that read first", Test: testFoldingBesideWriter},
 	{Name: "DDL applied by hand", Test: testDDL},
 }
 
@@ -61,21 +62,40 @@ func testBackgroundFolding(f *IndexFixture) {
 	left.Exec(IndexedTable)
 	left.Build("{t}", "v, id")
 	left.Write()
-	idle, backlog := left.prepare(InOrder.Query, riffle.WithoutFolding()), left.Status().Backlog
+	idle, backlog := left.prepareOn(f.connect(1).Handle, InOrder.Query, riffle.WithoutFolding()), left.Status().Backlog
 	left.page(idle, riffle.Request{Total: riffle.Exact})
 
-	q := f.prepare(InOrder.Query)
+	q := f.prepareOn(f.connect(1).Handle, InOrder.Query)
 	for range 2 {
 		f.Write()
-		for deadline := time.Now().Add(forever); f.Status().Backlog > 0; time.Sleep(50 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				f.Fatal("nothing folds the log")
-			}
+		f.awaitFold()
+	}
+	f.wantEqual("the backlog under WithoutFolding", left.Status().Backlog, backlog)
+	runtime.KeepAlive([]*textQuery{q, idle})
+}
+
+func (f *IndexFixture) awaitFold() {
+	f.Helper()
+	for deadline := time.Now().Add(forever); f.Status().Backlog > 0; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatal("nothing folds the log")
 		}
 	}
 	f.must(f.Index.Check(f.Context()))
-	f.wantEqual("the backlog under WithoutFolding", left.Status().Backlog, backlog)
-	runtime.KeepAlive([]*textQuery{q, idle})
+}
+
+// On SQLite, a fold that commits between a transaction's read and its write fails the write.
+func testFoldingBesideWriter(f *IndexFixture) {
+	q := f.prepare(InOrder.Query)
+	for start := time.Now(); time.Since(start) < time.Second; {
+		tx := f.borrow(f.pool.Begin)
+		tx.Sum(f.T, f.sql("SELECT count(*) FROM {t}"))
+		time.Sleep(10 * time.Millisecond)
+		f.must(f.ExecOn(tx, "UPDATE {t} SET v = v + 1 WHERE id = 1"))
+		f.must(tx.Commit())
+	}
+	f.awaitFold()
+	runtime.KeepAlive(q)
 }
 
 func testDDL(f *IndexFixture) {

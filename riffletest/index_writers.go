@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/riffle-db/riffle"
 )
 
 var indexWriterCases = []IndexCase{
@@ -46,6 +48,27 @@ var indexWriterCases = []IndexCase{
 		f.must(errors.Join(one.Commit(), other.Commit()))
 		f.Watch(f.Pool(), InOrder).WantServed("afterwards")
 	}},
+}
+
+// CountApart has two transactions, on sessions with these settings, count some rows
+// and then insert one far from them. Both commit on a bare table, at any level.
+func (f *IndexFixture) CountApart(settings string, level sql.IsolationLevel) {
+	f.Helper()
+	f.Exec(insert("{t} (id, v)", 3000, func(n int) string { return fmt.Sprintf("%d, %d", 1000+n, 100+n/10) }) + "{Analyze}")
+	f.Fold()
+	q := f.prepare("SELECT id FROM {t} WHERE v = 120 ORDER BY id", riffle.WithoutFolding())
+	var txs [2]Handle
+	for i := range txs {
+		pool := f.connect(1)
+		f.must(f.ExecOn(pool.Handle, settings))
+		txs[i] = f.Begin(pool, level)
+		f.must(checkTotal(f.page(q.On(txs[i].Database), riffle.Request{Size: 2, Total: riffle.Exact}), 10))
+	}
+	for i, tx := range txs {
+		f.must(f.ExecOn(tx, fmt.Sprintf("INSERT INTO {t} (id, v) VALUES (%d, %d)", 9000+i, 250+100*i)))
+	}
+	f.must(errors.Join(txs[0].Commit(), txs[1].Commit()))
+	f.Watch(f.Begin(f.pool, sql.LevelSerializable), InOrder).WantServed("past the limit of skipped rows")
 }
 
 // WantSameReports runs each statement on {t} and then on {bare}, its twin without a
