@@ -349,6 +349,15 @@ var sessionCases = []riffletest.IndexCase{
 				"INSERT INTO {t} (id, v) VALUES (9, 9) {Upsert}", "DELETE FROM {t} WHERE v = 4")
 		}},
 	{Name: "serializable transactions that count apart", Test: func(f *riffletest.IndexFixture) { f.CountApart("", sql.LevelSerializable) }},
+	{Name: "the caller's planner settings", Test: func(f *riffletest.IndexFixture) {
+		tx := f.Begin(f.Connect(f.Address()), sql.LevelRepeatableRead)
+		for _, h := range []riffletest.Handle{tx, f.Session(""), f.Session("BEGIN")} {
+			f.Watch(h, riffletest.InOrder).WantServed("at first")
+			if changed, err := f.Column(h, "SELECT name FROM pg_settings WHERE source = 'session' AND name !~ '^transaction_'"); len(changed) > 0 || err != nil {
+				f.Errorf("jumps changed the settings %q, %v", changed, err)
+			}
+		}
+	}},
 	{Name: "read-only session", Test: func(f *riffletest.IndexFixture) {
 		f.Write()
 		reader := f.Session("SET default_transaction_read_only = on")
