@@ -105,7 +105,7 @@ func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) 
 		if key.Origin.Generated {
 			return sqlengine.Refuse("%s is a generated column, which a trigger may not read", key.Origin.Name)
 		}
-		if strings.Contains(key.Origin.Type, "?") && !d.mariaDB {
+		if strings.Contains(key.Origin.Type, "?") {
 			return sqlengine.Refuse("a member of %s has a ? in it, which is also how the catalog shows a character that it cannot", key.Origin.Name)
 		}
 	}

@@ -118,7 +118,7 @@ func (g *gauge) confirm(stamp string, generation int64) (err error) {
 }
 
 func (g *gauge) spellSurvey(sv *survey) string {
-	items := []string{"0", "0", "0", "0", "0", "1", "0", "''"}
+	items := []string{"0", "0", never, "0", "0", "1 = 1", "0", "''"}
 	b, filter := &Block{Hints: " "}, g.block.where
 	if len(sv.marks) > 0 {
 		// Between two marks that pass the filter, its range holds.
