@@ -84,7 +84,7 @@ func (d *dialect) checkTriggersSeeAll(s sqlengine.Session, l *sqlengine.Layout) 
 	var kind, storage, options, version string
 	var byStatement bool
 	err := s.Each("SELECT TABLE_TYPE, COALESCE(ENGINE, ''), COALESCE(CREATE_OPTIONS, ''), VERSION(), @@log_bin AND @@global.binlog_format = 'STATEMENT' FROM information_schema.TABLES WHERE "+
-		isTable(l)+" LIMIT 1", nil, []any{&kind, &storage, &options, &version, &byStatement}, nil)
+		isTable(l.Home)+" LIMIT 1", nil, []any{&kind, &storage, &options, &version, &byStatement}, nil)
 	if err != nil {
 		return err
 	}

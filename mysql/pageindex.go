@@ -41,8 +41,8 @@ func (d *dialect) Objects(s sqlengine.Session, home sqlengine.Home, prefix strin
 	return names, err
 }
 
-func isTable(l *sqlengine.Layout) string {
-	return "TABLE_SCHEMA = " + literal(l.Schema) + " AND TABLE_NAME = " + literal(l.Table)
+func isTable(home sqlengine.Home) string {
+	return "TABLE_SCHEMA = " + literal(home.Schema) + " AND TABLE_NAME = " + literal(home.Table)
 }
 
 const temporaryTable = "CREATE TEMPORARY"
@@ -70,7 +70,7 @@ func (d *dialect) sighting(l *sqlengine.Layout) string {
 		database = literal(l.Schema)
 	}
 	return fmt.Sprintf("CONCAT_WS(x'0a', CAST(COALESCE(%s, '') AS BINARY), @@server_id, COALESCE((SELECT UNIX_TIMESTAMP(CREATE_TIME) FROM information_schema.TABLES WHERE %s), 0), "+
-		"CAST(COALESCE(%s, '') AS BINARY), EXISTS (SELECT 1 FROM %s WHERE 1 = 0))", triggers, isTable(l), database, l.Qualified())
+		"CAST(COALESCE(%s, '') AS BINARY), EXISTS (SELECT 1 FROM %s WHERE 1 = 0))", triggers, isTable(l.Home), database, l.Qualified())
 }
 
 // Inspect returns a seal of three parts: the server, what holds only on it, and what
@@ -158,16 +158,14 @@ func (d *dialect) Stamper(l *sqlengine.Layout, tables []*sqlengine.Table) *sqlen
 const deletesAtOnce = 500
 
 func (d *dialect) Storage(l *sqlengine.Layout) *sqlengine.Storage {
-	insert := "INSERT /*+ SET_VAR(time_zone = '+00:00') SET_VAR(sql_mode = " + copyMode + ") */ INTO"
 	remove := "DELETE /*+ SET_VAR(sql_safe_updates = OFF) */"
 	if d.mariaDB {
 		remove = "SET STATEMENT sql_safe_updates = OFF FOR DELETE"
-		insert = "SET STATEMENT time_zone = '+00:00', sql_mode = " + copyMode + " FOR INSERT INTO"
 	}
 	log := l.Object(sqlengine.Log)
 	return &sqlengine.Storage{
 		Counts: l.Object(sqlengine.Counts), Marks: l.Object(sqlengine.Marks), Log: log,
-		Insert: insert, Delete: remove, Among: sqlengine.AmongLiterals, Batch: 20_000, LosesRows: true,
+		Insert: d.insertUnder("sql_mode = "+copyMode, inUTC), Delete: remove, Among: sqlengine.AmongLiterals, Batch: 20_000, LosesRows: true,
 		Serializable: "@@" + d.isolation + " = 'SERIALIZABLE'",
 		// Given an IN list the server may scan, and wait for the entries of open transactions.
 		DeleteEntries: func(s sqlengine.Session, _ string, ids []int64) (total int64, _ error) {

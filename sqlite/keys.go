@@ -36,7 +36,7 @@ func (d dialect) SetCodecs(s sqlengine.Session, keys []*sqlengine.Key, probe str
 			operand = "+" + operand
 		}
 		codec.Compare = func(op sqlengine.Op, param string, _ int) string { return operand + " " + string(op) + " +" + param }
-		if key.Keyless {
+		if codec.TakesList = !key.Mixed; key.Keyless {
 			if err := bindToVacuum(s, key.Origin.Table.Schema, &codec); err != nil {
 				return err
 			}

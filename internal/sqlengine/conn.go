@@ -7,6 +7,7 @@
 package sqlengine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql/driver"
@@ -164,7 +165,15 @@ func (s Session) Exec(text string, args ...any) (int64, error) {
 
 // Transact is [Conn.Transact].
 func (s Session) Transact(fn func(Session) error) error {
-	return s.db.conn.Transact(s.ctx, func(conn Conn) error { return fn(Session{s.ctx, NewDatabase(s.db.engine, conn)}) })
+	var own error
+	err := s.db.conn.Transact(s.ctx, func(conn Conn) error {
+		own = fn(Session{s.ctx, NewDatabase(s.db.engine, conn)})
+		return own
+	})
+	if own == nil && errors.Is(s.db.classify(s.ctx, err), engine.ErrUnavailable) {
+		return engine.Errorf(engine.ErrUnavailable, "%w", err)
+	}
+	return cmp.Or(own, err)
 }
 
 // ExecAll runs statements in one transaction.

@@ -70,11 +70,7 @@ func (p *plan) Estimate(ctx context.Context, db engine.Database, args []any) (in
 	}
 	defer r.release()
 	text, numbers := p.traits.Expand(p.counted.With + p.counted.selectWith(p.counted.Hints, nil, "", nil))
-	bound := make([]any, len(numbers))
-	for i, n := range numbers {
-		bound[i] = args[n]
-	}
-	return p.dialect.Estimate(Session{ctx, r.db}, text, bound, p.plainCount)
+	return p.dialect.Estimate(Session{ctx, r.db}, text, pick(args, numbers), p.plainCount)
 }
 
 // WholeRows rounds a planner's figure, which for a large join can pass any integer.

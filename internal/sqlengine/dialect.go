@@ -15,6 +15,7 @@ type Engine interface {
 // Dialect is all that one server knows and the others do not.
 type Dialect interface {
 	Indexing
+	Batching
 
 	Traits() *Traits
 

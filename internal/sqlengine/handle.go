@@ -19,17 +19,12 @@ type indexHandle struct {
 }
 
 // locate returns a handle that lacks only the index's name.
-func (db *Database) locate(s Session, table string) (h *indexHandle, err error) {
-	h = &indexHandle{db: db}
-	if h.dialect, err = db.engine.Dialect(s); err != nil {
-		return nil, err
-	}
-	name, err := parseTable(h.dialect.Traits(), table)
+func (db *Database) locate(s Session, table string) (*indexHandle, error) {
+	t, err := Locate(s.ctx, db, table)
 	if err != nil {
 		return nil, err
 	}
-	h.home, err = h.dialect.Home(s, name)
-	return h, err
+	return &indexHandle{db: db, dialect: t.Dialect, home: t.Home}, nil
 }
 
 // Indexes implements [engine.Indexer].

@@ -48,6 +48,8 @@ type Codec struct {
 	Refuse func(value any) string
 	// Operand replaces the key in comparisons with the user's values.
 	Operand string
+	// TakesList means that IN with bare parameters compares as Compare does.
+	TakesList bool
 	// Assign writes the parameter param as a value for a column like the key's.
 	Assign func(param string) string
 	// Merged replaces the key in an arm of a UNION that is sorted by it.

@@ -60,7 +60,7 @@ func (s *scope) resolveOrder(terms []sqltext.Term, uniqueBy []string, record *or
 	s.noteFixed()
 	// Under loose equality the user's terms may still have rows to tell apart.
 	strict := *s
-	strict.facts = slices.DeleteFunc(slices.Clone(s.facts), func(f fact) bool { return f.loose })
+	strict.facts = slices.DeleteFunc(slices.Clone(s.facts), func(f fact) bool { return f.loose || s.keepsHeld })
 	constant, o := strict.closure(nil), new(order)
 	for i, a := range attrs {
 		if record == nil && strict.unique(o.attrs()) || record != nil && i == record.terms || len(o.keys) > maxKeys {

@@ -19,9 +19,11 @@ type plan struct {
 	dialect Dialect
 	traits  *Traits
 
-	spec     engine.Spec
-	identity [32]byte
-	params   sqltext.Params
+	spec engine.Spec
+	// keepsHeld keeps in the order the keys that the filter holds to one value.
+	keepsHeld bool
+	identity  [32]byte
+	params    sqltext.Params
 	// standIn is the argument of the statements that only describe.
 	standIn  any
 	columns  []engine.Column
@@ -73,19 +75,29 @@ func (db *Database) Plan(ctx context.Context, spec engine.Spec) (engine.Plan, er
 }
 
 func newPlan(session Session, dialect Dialect, spec engine.Spec) (*plan, error) {
-	p := &plan{engine: session.db.engine, dialect: dialect, traits: dialect.Traits(), spec: spec}
+	p := &plan{dialect: dialect, spec: spec}
+	if err := p.make(session); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// make completes a plan that has its dialect and its spec.
+func (p *plan) make(session Session) error {
+	dialect, spec := p.dialect, p.spec
+	p.engine, p.traits = session.db.engine, dialect.Traits()
 	stmt, err := p.traits.Parse(spec.Text, spec.MaxNesting)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	record, err := parseOrderRecord(spec.Order)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	p.identity, p.params = stmt.Identity(), stmt.Params
 
 	if err := dialect.FixParams(session, stmt); err != nil {
-		return nil, err
+		return err
 	}
 	// The engine reads the statement first, so that a mistake in it gets the
 	// engine's own message.
@@ -94,17 +106,17 @@ func newPlan(session Session, dialect Dialect, spec engine.Spec) (*plan, error) 
 	}
 	names, err := p.describe(session, stmt)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s, err := p.resolve(session, stmt, names, spec.UniqueBy, record)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := p.place(s, stmt, names); err != nil {
-		return nil, err
+		return err
 	}
 	if p.record = []byte(p.order.record()); record != nil && string(p.record) != spec.Order {
-		return nil, errOrderGone
+		return errOrderGone
 	}
 	for i, out := range s.outputs {
 		p.columns[i].Volatile = out.attr.effects&Volatile != 0
@@ -119,7 +131,7 @@ func newPlan(session Session, dialect Dialect, spec engine.Spec) (*plan, error) 
 	p.counted, p.plainCount = s.countBlock(stmt, len(names))
 	p.fit = s.fit(p)
 	p.width.Store(int64(p.traits.SortedWidth))
-	return p, nil
+	return nil
 }
 
 // withStandIns expands a template whose arguments do not matter.
@@ -156,7 +168,7 @@ func (p *plan) describe(session Session, stmt *sqltext.Statement) ([]string, err
 
 // resolve binds the statement's names and sets the order.
 func (p *plan) resolve(session Session, stmt *sqltext.Statement, names, uniqueBy []string, record *orderRecord) (*scope, error) {
-	r := &resolver{Traits: p.traits, dialect: p.dialect, session: session, catalog: map[string]*Table{}}
+	r := &resolver{Traits: p.traits, dialect: p.dialect, session: session, keepsHeld: p.keepsHeld, catalog: map[string]*Table{}}
 	var err error
 	if r.effectOf, err = p.dialect.Effects(session, slices.Collect(stmt.Tokens.Calls())); err != nil {
 		return nil, err

@@ -143,11 +143,7 @@ func (p *plan) gaugeOnce(s Session, b *binding, args []any, mayHope bool, use fu
 	if err := p.checkProvisos(s, b, args); err != nil {
 		return err
 	}
-	own := make([]any, len(b.args))
-	for i, n := range b.args {
-		own[i] = args[n]
-	}
-	r, err := b.ruler.newRun(s.ctx, s.db, own)
+	r, err := b.ruler.newRun(s.ctx, s.db, pick(args, b.args))
 	if err != nil {
 		return err
 	}

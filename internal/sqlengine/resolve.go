@@ -18,6 +18,8 @@ type resolver struct {
 	// catalog holds the tables by their names as written.
 	catalog map[string]*Table
 	common  map[*sqltext.CommonTable]*relation
+	// keepsHeld is as in [plan].
+	keepsHeld bool
 	// laterals counts the lateral subqueries around the query being resolved.
 	laterals int
 	// expanded counts the bytes of the aliases that have been written out.

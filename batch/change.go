@@ -1,0 +1,74 @@
+package batch
+
+import (
+	"context"
+	"strings"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// change is an update or a deletion: one statement for each run.
+type change struct{ walker *sqlengine.Walker }
+
+func (Delete) prepare(_ context.Context, r *runner) (operation, error) { return change{r.walker}, nil }
+
+func (u Update) prepare(ctx context.Context, r *runner) (operation, error) {
+	if strings.TrimSpace(u.Set) == "" {
+		return nil, engine.Errorf(riffle.ErrStatement, "the update sets nothing")
+	}
+	fields, err := r.walker.Dialect.Fields(r.walker.Session(ctx), r.walker.Home)
+	for _, key := range r.walker.Keys() {
+		for _, field := range fields {
+			if field.Name == key.Name && (field.Generated || field.Restamped) {
+				return nil, engine.Errorf(ErrRefused, "any update may change the key %s, by which the table is walked, so a row could be met twice", key.Name)
+			}
+		}
+	}
+	return change{r.walker}, err
+}
+
+func (c change) about() string {
+	if c.walker.Set == "" {
+		return "deleted"
+	}
+	return "updated"
+}
+
+func (c change) needsRecord() bool { return c.walker.Set != "" }
+
+func (change) setUp(context.Context) error { return nil }
+
+func (change) finish(context.Context, *record) error { return nil }
+
+func (c change) template(composer *sqlengine.Composer, run sqlengine.Run) (string, error) {
+	within, err := c.walker.Within(composer, run)
+	if c.walker.Set == "" {
+		return deleteWhere(c.walker.Located, within), err
+	}
+	return "UPDATE " + c.walker.Written.String() + " SET " + c.walker.Set + " WHERE " + within, err
+}
+
+func deleteWhere(table *sqlengine.Located, condition string) string {
+	return "DELETE FROM " + table.Written.String() + " WHERE " + condition
+}
+
+func (c change) apply(s sqlengine.Session, run sqlengine.Run, _ *record) (int64, error) {
+	if run.First == nil {
+		return 0, nil
+	}
+	composer := c.walker.Compose(c.walker.Args...)
+	template, err := c.template(composer, run)
+	if err != nil {
+		return 0, err
+	}
+	return composer.Exec(s, template)
+}
+
+func (c change) statements(run sqlengine.Run) ([]string, error) {
+	composer := c.walker.Compose(c.walker.Args...)
+	template, err := c.template(composer, run)
+	text, _ := composer.Finish(template)
+	return []string{text}, err
+}

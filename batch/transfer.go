@@ -1,0 +1,163 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+// transfer moves rows to another database. Within the source's transaction, which
+// locks them, it commits their copies; then it deletes them. A crash between the two
+// commits leaves them in both. So the destination records which keys it took for
+// which step, and gives them up if the source comes with that step again.
+type transfer struct{ archive }
+
+func (*transfer) needsRecord() bool { return true }
+
+func (t *transfer) about() string { return t.archive.about() + " in another database" }
+
+func (t *transfer) ledger(rec *record) ledger { return ledger{t.Located, "receiving " + rec.ID} }
+
+func (t *transfer) setUp(ctx context.Context) error {
+	if err := t.archive.setUp(ctx); err != nil {
+		return err
+	}
+	return t.ledger(new(record)).ensure(t.Session(ctx))
+}
+
+func (t *transfer) finish(ctx context.Context, rec *record) error {
+	l := t.ledger(rec)
+	if exists, err := l.exists(t.Session(ctx)); err != nil {
+		return err
+	} else if exists {
+		if err := l.forget(t.Session(ctx)); err != nil {
+			return err
+		}
+	}
+	return t.archive.finish(ctx, rec)
+}
+
+func (t *transfer) reads() []string {
+	return t.columns(func(p pair) string {
+		return fmt.Sprintf(p.from.Read, t.source.Written.String()+"."+t.Quote(p.from.Name))
+	})
+}
+
+// An INSERT is sent once it has so many values or bytes, which bounds the memory.
+const (
+	valuesAtOnce = 2000
+	bytesAtOnce  = 1 << 20
+)
+
+func (t *transfer) apply(from sqlengine.Session, run sqlengine.Run, rec *record) (int64, error) {
+	l, to := t.ledger(rec), t.Session(from.Context())
+	receipt, err := l.read(to)
+	if receipt == nil && err == nil {
+		receipt, err = l.begin(to, &record{ID: rec.ID})
+	}
+	if err != nil {
+		return 0, err
+	}
+	var keys [][]byte
+	err = transact(to, t.Located, func(to sqlengine.Session) error {
+		if err := l.claim(to, receipt); errors.Is(err, errMoved) {
+			return errUneven // a run that has lost the source was still writing here
+		} else if err != nil {
+			return err
+		}
+		// While the source's transaction lives, no other run has gone past this step.
+		if err := execAll(from, append([]string{"SELECT 1"}, t.source.Dialect.Bulk().Carry...)); err != nil {
+			return err
+		}
+		if err := execAll(to, t.Dialect.Bulk().Carry); err != nil {
+			return err
+		}
+		if receipt.CopiedFor == rec.step {
+			if _, err := t.deleteKeys(to, t.Located, receipt.Copied); err != nil {
+				return err
+			}
+		}
+		if run.First != nil {
+			if keys, err = t.copy(from, to, run); err != nil {
+				return err
+			}
+			if err := t.recheck(from, to); err != nil {
+				return err
+			}
+		}
+		return l.write(to, &record{ID: rec.ID, Copied: keys, CopiedFor: rec.step})
+	})
+	if err != nil {
+		return 0, err
+	}
+	deleted, err := t.deleteKeys(from, t.source.Located, keys)
+	if err == nil && deleted != int64(len(keys)) {
+		err = t.errSwallowed(int64(len(keys)), deleted)
+	}
+	return deleted, err
+}
+
+// copy locks the rows of a run and puts them into the destination as they arrive.
+func (t *transfer) copy(from, to sqlengine.Session, run sqlengine.Run) (keys [][]byte, err error) {
+	c, size := t.Compose(), 0
+	var rows []string
+	flush := func() error {
+		if len(rows) == 0 {
+			return nil
+		}
+		put, err := c.Exec(to, t.insert(t.Dialect.Bulk().Put)+"VALUES "+strings.Join(rows, ", "))
+		if err == nil && put != int64(len(rows)) {
+			err = t.errSwallowed(put, int64(len(rows)))
+		}
+		c, rows, size = t.Compose(), rows[:0], 0
+		return err
+	}
+	err = t.source.Lock(from, run, t.reads(), func(key []byte, values []sqlengine.Value) error {
+		row := make([]string, len(values))
+		for i, p := range t.pairs {
+			value := &values[i]
+			if p.from.IsText && value.Kind == sqlengine.Bytes {
+				value.Kind = sqlengine.Text
+			}
+			row[i], size = fmt.Sprintf(p.to.Write, c.Bind(value.Any())), size+value.Len()
+		}
+		keys, rows = append(keys, slices.Clone(key)), append(rows, "("+strings.Join(row, ", ")+")")
+		if len(rows)*len(row) < valuesAtOnce && size < bytesAtOnce {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return keys, flush()
+}
+
+func (t *transfer) deleteKeys(s sqlengine.Session, table *sqlengine.Located, keys [][]byte) (total int64, err error) {
+	for some := range slices.Chunk(keys, keysAtOnce) {
+		c := table.Compose()
+		among, err := t.source.Among(c, some, table)
+		if err != nil {
+			return 0, err
+		}
+		deleted, err := c.Exec(s, deleteWhere(table, among))
+		if total += deleted; err != nil {
+			return 0, err
+		}
+	}
+	return total, nil
+}
+
+func (t *transfer) statements(run sqlengine.Run) (statements []string, err error) {
+	if t.create != "" {
+		statements = append(statements, t.create)
+	}
+	c := t.source.Compose(t.source.Args...)
+	within, err := t.source.Within(c, run)
+	lock, _ := c.Finish(t.source.Locking(within, t.reads()))
+	return append(statements, lock, t.insert(t.Dialect.Bulk().Put)+"VALUES /* those rows */", deleteWhere(t.source.Located, theKeys)), err
+}

@@ -1,0 +1,104 @@
+package pgdialect
+
+import (
+	"database/sql"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/sqlengine"
+)
+
+var bulk = sqlengine.Bulk{
+	Target: 250 * time.Millisecond,
+	// It gives way before the server would look for a deadlock, and choose another victim.
+	Begin: []string{"SET LOCAL lock_timeout = '500ms'"},
+	Carry: []string{"SELECT set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true), " +
+		"set_config('xmloption', 'content', true), set_config('array_nulls', 'on', true)"},
+	Copy: "INSERT INTO", Put: "INSERT INTO", Overriding: " OVERRIDING SYSTEM VALUE",
+	Lock: " FOR UPDATE", DeletesInWith: true, Analyze: "ANALYZE",
+	NameType: "text", TextType: "text",
+}
+
+func (*dialect) Bulk() *sqlengine.Bulk { return &bulk }
+
+func (d *dialect) qualified(table sqlengine.Home) string {
+	return d.traits.Quote(table.Schema) + "." + d.traits.Quote(table.Table)
+}
+
+func (d *dialect) Fields(s sqlengine.Session, table sqlengine.Home) (fields []sqlengine.Field, err error) {
+	var f sqlengine.Field
+	var collation, bare string
+	err = s.Each(`
+		SELECT attname::text, format_type(atttypid, atttypmod), format('%s.%I', t.typnamespace::regnamespace, t.typname), attnotnull, attgenerated <> '',
+			coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_catalog.pg_collation WHERE oid = attcollation AND oid <> t.typcollation), '')
+		FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
+		WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+		[]any{d.qualified(table)}, []any{&f.Name, &f.Type, &bare, &f.NotNull, &f.Generated, &collation}, func() {
+			// A cast to text would trim char(n), and differs from the output of some types.
+			f.Type, f.IsText = f.Type+collation, true
+			f.Read, f.Write = "CASE WHEN %[1]s IS DISTINCT FROM NULL THEN concat(%[1]s) END", "%s::text::"+strings.ReplaceAll(bare, "%", "%%")
+			fields = append(fields, f)
+		})
+	return fields, err
+}
+
+var sizedType = regexp.MustCompile(`^([a-z ]+?)(?:\((\d+)(?:,(\d+))?\))?( with(?:out)? time zone)?$`)
+
+// Holds allows for wider integers, text, decimals and times.
+func (*dialect) Holds(to, from *sqlengine.Field) bool {
+	target, _, _ := strings.Cut(to.Type, " COLLATE ")
+	source, _, _ := strings.Cut(from.Type, " COLLATE ")
+	integers := []string{"smallint", "integer", "bigint", "numeric"}
+	if rank := slices.Index(integers, source); target == source || rank >= 0 && slices.Index(integers, target) >= rank {
+		return true
+	}
+	a, b := sizedType.FindStringSubmatch(target), sizedType.FindStringSubmatch(source)
+	if a == nil || b == nil {
+		return false
+	}
+	isText := func(name string) bool { return name == "text" || name == "character varying" }
+	grows := a[1] == b[1] && a[4] == b[4] && slices.Contains([]string{"numeric", "timestamp", "time", "bit varying"}, a[1]) || isText(a[1]) && isText(b[1])
+	number := func(digits string) int {
+		n, _ := strconv.Atoi(digits) // none is 0
+		return n
+	}
+	return grows && (a[2] == "" || b[2] != "" && number(a[3]) >= number(b[3]) && number(a[2])-number(a[3]) >= number(b[2])-number(b[3]))
+}
+
+// RollsBack is false for a view or a foreign table, which could do anything with a row.
+func (d *dialect) RollsBack(s sqlengine.Session, table sqlengine.Home) (plain bool, err error) {
+	err = s.Each("SELECT relkind IN ('r', 'p') FROM pg_catalog.pg_class WHERE oid = to_regclass($1::text)", []any{d.qualified(table)}, []any{&plain}, nil)
+	return plain, err
+}
+
+func (d *dialect) Cascades(s sqlengine.Session, table sqlengine.Home) (children []string, err error) {
+	var child string
+	err = s.Each(`
+		SELECT DISTINCT conrelid::regclass::text FROM pg_catalog.pg_constraint
+		WHERE contype = 'f' AND confdeltype = 'c'
+			AND (confrelid = to_regclass($1::text) OR confrelid IN (SELECT relid FROM pg_catalog.pg_partition_tree(to_regclass($1::text))))`,
+		[]any{d.qualified(table)}, []any{&child}, func() { children = append(children, child) })
+	return children, err
+}
+
+func (*dialect) Transient(err error) bool {
+	return slices.Contains([]string{"40001", "40P01", "55P03"}, sqlState(err))
+}
+
+// Lag counts a standby that has replayed all that it was sent as caught up.
+func (*dialect) Lag(s sqlengine.Session) (time.Duration, error) {
+	var seconds sql.NullFloat64
+	err := s.Each(`
+		SELECT CASE WHEN NOT EXISTS (SELECT FROM pg_catalog.pg_stat_wal_receiver) THEN NULL
+			WHEN pg_last_wal_receive_lsn() <= pg_last_wal_replay_lsn() THEN 0
+			ELSE extract(epoch FROM clock_timestamp() - coalesce(pg_last_xact_replay_timestamp(), pg_postmaster_start_time())) END::float8`,
+		nil, []any{&seconds}, nil)
+	if err == nil && !seconds.Valid {
+		err = errors.New("it is not a standby that is receiving changes")
+	}
+	return time.Duration(seconds.Float64 * float64(time.Second)), err
+}

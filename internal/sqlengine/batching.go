@@ -1,0 +1,65 @@
+package sqlengine
+
+import "time"
+
+// Batching is what a [Dialect] knows of changing and moving rows in bulk. Tables are
+// given by their [Home].
+type Batching interface {
+	// Bulk returns the spellings.
+	Bulk() *Bulk
+
+	// Fields describes a table's stored columns, or returns none if there is no table.
+	Fields(s Session, table Home) ([]Field, error)
+
+	// Holds reports that each value of one column is kept exactly by another.
+	Holds(to, from *Field) bool
+
+	// RollsBack reports that a transaction covers changes to the table.
+	RollsBack(s Session, table Home) (bool, error)
+
+	// Cascades lists the tables from which a deletion in this one deletes.
+	Cascades(s Session, table Home) ([]string, error)
+
+	// Transient reports a deadlock, or a lock that was not to be had in time.
+	Transient(error) bool
+
+	// Lag returns how far a replica is behind. It fails if the server is none, or has
+	// stopped replicating.
+	Lag(s Session) (time.Duration, error)
+}
+
+// Bulk holds the spellings of bulk work.
+type Bulk struct {
+	// Target is how long a transaction can last without being in others' way.
+	Target time.Duration
+	// Begin are the first statements of each transaction, and Carry follow them where
+	// values pass through the client.
+	Begin, Carry []string
+	// Copy and Put begin an INSERT that keeps each value as it is, or else fails: of
+	// rows from a SELECT, and of values that [Field.Read] gave.
+	Copy, Put string
+	// Overriding follows the INSERT's list of columns.
+	Overriding string
+	// Lock ends a SELECT whose rows are to be deleted.
+	Lock string
+	// DeletesInWith means that one statement can delete rows and insert them elsewhere.
+	DeletesInWith bool
+	// Analyze refreshes the statistics of the table that follows it.
+	Analyze string
+	// NameType, TextType and TableOptions are for Riffle's own table.
+	NameType, TextType, TableOptions string
+}
+
+// Field is a column as bulk work needs to know it.
+type Field struct {
+	Name string
+	// Type declares a column that holds the same values.
+	Type               string
+	NotNull, Generated bool
+	// Restamped means that any update of the row sets it.
+	Restamped bool
+	// Read and Write take an exact value to the client and back. Each has one %s, for
+	// the column and for the parameter. IsText means that the value must be bound as text.
+	Read, Write string
+	IsText      bool
+}

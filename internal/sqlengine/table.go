@@ -1,0 +1,130 @@
+package sqlengine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+	"github.com/riffle-db/riffle/internal/sqltext"
+)
+
+// Located is a table's name on one database, resolved. The table need not exist.
+type Located struct {
+	Home
+	Dialect Dialect
+	db      *Database
+}
+
+// Locate resolves a table's name, written as in SQL.
+func Locate(ctx context.Context, on engine.Database, table string) (*Located, error) {
+	holder, ok := on.(interface{ self() *Database })
+	if !ok {
+		return nil, engine.Errorf(engine.ErrConfig, "this kind of database has no tables to change")
+	}
+	t := &Located{db: holder.self()}
+	s := t.Session(ctx)
+	var err error
+	if t.Dialect, err = t.db.engine.Dialect(s); err != nil {
+		return nil, err
+	}
+	name, err := parseTable(t.Dialect.Traits(), table)
+	if err != nil {
+		return nil, err
+	}
+	t.Home, err = t.Dialect.Home(s, name)
+	return t, err
+}
+
+// Neighbour resolves the name of another table in the same database.
+func (t *Located) Neighbour(ctx context.Context, table string) (*Located, error) {
+	return Locate(ctx, t.db, table)
+}
+
+// Session returns a session on the table's database.
+func (t *Located) Session(ctx context.Context) Session { return Session{ctx, t.db} }
+
+// SameEngine reports that two tables are on the same kind of server.
+func (t *Located) SameEngine(other *Located) bool { return t.db.engine == other.db.engine }
+
+// Quote returns name as a quoted identifier.
+func (t *Located) Quote(name string) string { return t.Dialect.Traits().Quote(name) }
+
+// Beside returns the quoted name of an object in the table's schema.
+func (t *Located) Beside(name string) string { return t.Quote(t.Schema) + "." + t.Quote(name) }
+
+// Qualified returns the quoted name of the table, with its schema.
+func (t *Located) Qualified() string { return t.Beside(t.Table) }
+
+// Catalog returns nil if there is no such table.
+func (t *Located) Catalog(s Session) (*Table, error) {
+	return t.Dialect.Table(s, &sqltext.From{Table: t.Written})
+}
+
+// UniqueWithin reports that a unique index has only columns with the names of these.
+func (t *Table) UniqueWithin(traits *Traits, columns []*Column) bool {
+	return t.uniqueWithin(traits, columns) != nil
+}
+
+func (t *Table) uniqueWithin(traits *Traits, columns []*Column) *Index {
+	for _, index := range t.Indexes {
+		if index.Unique > 0 && every(index.Parts[:index.Unique], func(part IndexPart) bool {
+			return part.Column != nil && slices.ContainsFunc(columns, func(c *Column) bool { return traits.FoldStored(c.Name) == traits.FoldStored(part.Column.Name) })
+		}) {
+			return index
+		}
+	}
+	return nil
+}
+
+// Composer collects the arguments of a statement whose template is being written.
+type Composer struct {
+	traits *Traits
+	args   []any
+}
+
+// Compose begins a statement whose first parameters take args.
+func (t *Located) Compose(args ...any) *Composer {
+	return &Composer{t.Dialect.Traits(), slices.Clone(args)}
+}
+
+// Bind returns a parameter for a value.
+func (c *Composer) Bind(value any) string {
+	c.args = append(c.args, value)
+	return sqltext.Mark(len(c.args) - 1)
+}
+
+// Finish returns the statement and its arguments.
+func (c *Composer) Finish(template string) (text string, args []any) {
+	text, numbers := c.traits.Expand(template)
+	return text, pick(c.args, numbers)
+}
+
+// Exec runs the statement, and returns the number of rows that it changed.
+func (c *Composer) Exec(s Session, template string) (int64, error) {
+	text, args := c.Finish(template)
+	return s.Exec(text, args...)
+}
+
+// Query runs the statement and reads its result.
+func (c *Composer) Query(s Session, template string, read func(Rows) error) error {
+	text, args := c.Finish(template)
+	return s.Query(text, args, read)
+}
+
+func pick(args []any, numbers []int) []any {
+	picked := make([]any, len(numbers))
+	for i, n := range numbers {
+		picked[i] = args[n]
+	}
+	return picked
+}
+
+// LagOf returns a function that tells how far a replica is behind.
+func LagOf(ctx context.Context, replica engine.Database) (func(context.Context) (time.Duration, error), error) {
+	t, err := Locate(ctx, replica, "riffle")
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) (time.Duration, error) { return t.Dialect.Lag(t.Session(ctx)) }, nil
+}
