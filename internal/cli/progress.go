@@ -29,6 +29,7 @@ type progress struct {
 	label    string
 	bar      *progressbar.ProgressBar
 	total    int64
+	speed    speedometer
 }
 
 func isTerminal(w io.Writer) bool {
@@ -59,13 +60,67 @@ func (p *progress) estimate(done, guess int64) {
 	p.draw(done, guess)
 }
 
+// pace shows a long job's rows, rate and time left. guess is the expected total,
+// or 0. The rows of the first call count as an earlier run's, so make it before
+// the work begins.
+func (p *progress) pace(done, guess int64) {
+	if p.terminal != nil {
+		p.spin(done, describePace(done, guess, p.speed.rate(time.Now(), done)))
+	}
+}
+
+func describePace(done, guess int64, rate float64) string {
+	text := counted(done, "row")
+	if guess > done {
+		text += english.Sprintf(" (%d%%)", done*100/guess)
+	}
+	if rate >= 1 {
+		text += english.Sprintf(", %d/s", int64(rate))
+		if guess > done {
+			text += ", " + (time.Duration(min(float64(guess-done)/rate, 1e9)+1) * time.Second).String() + " left"
+		}
+	}
+	return text
+}
+
+// speedometer measures a rate over the last 10 to 20 seconds.
+type speedometer struct {
+	older, newer struct {
+		at   time.Time
+		done int64
+	}
+}
+
+func (s *speedometer) rate(now time.Time, done int64) float64 {
+	if now.Sub(s.newer.at) > 10*time.Second {
+		s.older, s.newer.at, s.newer.done = s.newer, now, done
+	}
+	if s.older.at.IsZero() {
+		s.older = s.newer
+	}
+	return float64(done-s.older.done) / max(now.Sub(s.older.at), time.Millisecond).Seconds()
+}
+
 // unknownTotal makes progressbar draw a spinner.
 const unknownTotal = -1
 
 func (p *progress) draw(done, total int64) {
-	if p.terminal == nil {
-		return
+	switch {
+	case p.terminal == nil:
+	case total == unknownTotal:
+		p.spin(done, english.Sprintf("%d", done))
+	default:
+		_ = p.barFor(total).Set64(done)
 	}
+}
+
+func (p *progress) spin(done int64, status string) {
+	bar := p.barFor(unknownTotal)
+	bar.Describe(p.label + ": " + status)
+	_ = bar.Set64(done)
+}
+
+func (p *progress) barFor(total int64) *progressbar.ProgressBar {
 	if total != p.total {
 		p.clear()
 	}
@@ -81,10 +136,7 @@ func (p *progress) draw(done, total int64) {
 			progressbar.OptionClearOnFinish(),
 		)
 	}
-	if total == unknownTotal {
-		p.bar.Describe(english.Sprintf("%s: %d", p.label, done))
-	}
-	_ = p.bar.Set64(done)
+	return p.bar
 }
 
 // clear erases the bar. A later update draws a new one.

@@ -23,15 +23,26 @@ type Database interface {
 	// Engine returns the pool as [riffle.New] takes it.
 	Engine() riffle.Database
 
+	// Name is the database's name on its server, or "" if it is a file.
+	Name() string
+
+	// Files lists the paths that a database in a file uses or may come to use, the
+	// main one first.
+	Files() []string
+
 	// Argument returns the value to bind for text that a person typed, and a
 	// warning if that value may not compare as they expect.
 	Argument(ctx context.Context, text string) (value any, warning string, err error)
 
 	// Normalize replaces the driver's values in rows with ones that mean the
 	// same on every engine and that encoding/json writes without loss: nil,
-	// bool, integers, finite floats, string, [Decimal], []byte, json.RawMessage,
-	// and []any of these. Times become RFC 3339 strings.
+	// bool, integers, finite floats, string, [Decimal], []byte and
+	// json.RawMessage. Times become RFC 3339 strings.
 	Normalize(ctx context.Context, columns []riffle.Column, rows [][]any) error
+
+	// Cells returns a cell for each column, which spells its values as Normalize
+	// does. They are for one goroutine, and may ask the server until ctx ends.
+	Cells(ctx context.Context, columns []riffle.Column) ([]Cell, error)
 
 	// Script joins statements into text that the engine's own client runs as it is.
 	Script(statements []string) string
@@ -47,8 +58,8 @@ const (
 	// ReadQuery is for the user's own statement. The database refuses any write,
 	// and on PostgreSQL all the work is one transaction.
 	ReadQuery Access = iota
-	// ReadPool is for Riffle's own reads, which take snapshots as they need them.
-	// It works on a replica and on a write-protected file.
+	// ReadPool is for long reads, which take snapshots as they need them. The
+	// database refuses any write. It works on a replica and on a write-protected file.
 	ReadPool
 	// WritePool is for changes. It never creates a database.
 	WritePool
@@ -64,6 +75,9 @@ type Options struct {
 	// after this time, even if the client has been killed. It is for [ReadQuery].
 	StatementTimeout time.Duration
 }
+
+// idleConnections is enough that parallel workers keep theirs between statements.
+const idleConnections = 128
 
 // engine is one kind of database.
 type engine struct {

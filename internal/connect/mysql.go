@@ -6,13 +6,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"maps"
-	"math/big"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
 
@@ -22,7 +17,10 @@ import (
 
 var mysqlEngine = engine{[]string{"mysql://", "mariadb://"}, openMySQL}
 
-type mysqlDatabase struct{ server }
+type mysqlDatabase struct {
+	server
+	clock *sessionClock
+}
 
 func openMySQL(ctx context.Context, location string, options Options) (Database, error) {
 	config, err := mysqlConfig(location)
@@ -42,7 +40,8 @@ func openMySQL(ctx context.Context, location string, options Options) (Database,
 		limit := serverLimit(options.StatementTimeout)
 		setup = append(setup, fmt.Sprintf("SET /*!50708 max_execution_time = %d */ /*M! max_statement_time = %d / 1000 */", limit, limit))
 	}
-	db := mysqlDatabase{server{sql.OpenDB(sessionConnector{connector, setup})}}
+	pool := sql.OpenDB(sessionConnector{connector, setup})
+	db := mysqlDatabase{server{pool, config.DBName}, &sessionClock{pool: pool}}
 	if err := db.ping(ctx, "MySQL at "+config.Addr, options.ConnectTimeout, explainMySQL); err != nil {
 		return nil, err
 	}
@@ -134,89 +133,3 @@ func (mysqlDatabase) Script(statements []string) string {
 }
 
 func (db mysqlDatabase) Close() error { return db.pool.Close() }
-
-func (db mysqlDatabase) Normalize(ctx context.Context, columns []riffle.Column, rows [][]any) error {
-	instants, err := db.instants(ctx, timestampsIn(columns, rows))
-	if err != nil {
-		return fmt.Errorf("converting TIMESTAMP values to UTC: %w", err)
-	}
-	normalizeRows(columns, rows, func(columnType string, value any) any {
-		text, _ := asText(value)
-		switch columnType {
-		case "DECIMAL":
-			return asDecimal(value)
-		case "JSON":
-			return asJSON(value)
-		case "BIT":
-			if bits, ok := value.([]byte); ok {
-				return new(big.Int).SetBytes(bits).Uint64()
-			}
-		case "UNSIGNED BIGINT":
-			if number, err := strconv.ParseUint(text, 10, 64); err == nil {
-				return number
-			}
-		case "DATETIME", "TIMESTAMP":
-			wall, err := time.Parse(time.DateTime, text)
-			if err != nil {
-				return value
-			}
-			if seconds, ok := instants[text]; ok && columnType == "TIMESTAMP" {
-				return time.Unix(seconds, int64(wall.Nanosecond())).UTC().Format(time.RFC3339Nano)
-			}
-			return wall.Format(wallClockLayout)
-		}
-		return value
-	})
-	return nil
-}
-
-// timestampsIn lists the distinct valid values of the TIMESTAMP columns.
-func timestampsIn(columns []riffle.Column, rows [][]any) []string {
-	found := map[string]bool{}
-	for _, row := range rows {
-		for i, value := range row {
-			if text, ok := asText(value); ok && columns[i].Type == "TIMESTAMP" && !strings.HasPrefix(text, "0000") {
-				found[text] = true
-			}
-		}
-	}
-	return slices.Collect(maps.Keys(found))
-}
-
-// instants maps times on the session's clock to Unix seconds. The session's zone
-// is left alone, since it gives the statement's own dates their meaning, and only
-// the server knows its rules. A time that the clock shows twice, when it is set
-// back by an hour or half of one, names no single instant and is left out.
-func (db mysqlDatabase) instants(ctx context.Context, wallTimes []string) (map[string]int64, error) {
-	const batchSize = 200
-	const query = `
-		SELECT wall, seconds FROM (
-			SELECT wall, FLOOR(UNIX_TIMESTAMP(wall)) AS seconds FROM (%s) AS given
-		) AS converted
-		WHERE (CAST(LEFT(wall, 19) AS DATETIME) IN (
-			FROM_UNIXTIME(seconds - 3600), FROM_UNIXTIME(seconds - 1800),
-			FROM_UNIXTIME(seconds + 1800), FROM_UNIXTIME(seconds + 3600))) IS NOT TRUE`
-
-	instants := make(map[string]int64, len(wallTimes))
-	for batch := range slices.Chunk(wallTimes, batchSize) {
-		args := make([]any, len(batch))
-		for i, wall := range batch {
-			args[i] = wall
-		}
-		given := "SELECT ? AS wall" + strings.Repeat(" UNION ALL SELECT ?", len(batch)-1)
-		rows, err := db.pool.QueryContext(ctx, fmt.Sprintf(query, given), args...)
-		if err != nil {
-			return nil, err
-		}
-		for err == nil && rows.Next() {
-			var wall string
-			var seconds int64
-			err = rows.Scan(&wall, &seconds)
-			instants[wall] = seconds
-		}
-		if err := errors.Join(err, rows.Err(), rows.Close()); err != nil {
-			return nil, err
-		}
-	}
-	return instants, nil
-}

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/riffle-db/riffle"
@@ -46,7 +46,11 @@ func openPostgres(ctx context.Context, location string, options Options) (Databa
 		return nil, err
 	}
 	db := &postgresDatabase{}
-	db.pool = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(db.adopt))
+	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(db.adopt))
+	if options.Access == ReadPool {
+		connector = readOnlyConnector{connector}
+	}
+	db.server = server{sql.OpenDB(connector), cmp.Or(config.Database, config.User)}
 	name := "PostgreSQL at " + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port)))
 	if err := db.ping(ctx, name, options.ConnectTimeout, explainPostgres); err != nil {
 		return nil, err
@@ -158,102 +162,4 @@ func (db *postgresDatabase) Close() error {
 		}
 	}
 	return err
-}
-
-func (db *postgresDatabase) Normalize(ctx context.Context, columns []riffle.Column, rows [][]any) error {
-	columns, err := db.nameCustomArrays(ctx, columns)
-	if err != nil {
-		return err
-	}
-	normalizeRows(columns, rows, postgresValues{pgtype.NewMap()}.convert)
-	return nil
-}
-
-// nameCustomArrays makes text arrays of the array types that pgx knows only by
-// number, such as arrays of an enum.
-func (db *postgresDatabase) nameCustomArrays(ctx context.Context, columns []riffle.Column) ([]riffle.Column, error) {
-	columns = slices.Clone(columns)
-	for i, column := range columns {
-		oid, err := strconv.ParseUint(column.Type, 10, 32)
-		if err != nil {
-			continue
-		}
-		const query = `SELECT EXISTS (SELECT FROM pg_catalog.pg_type WHERE typarray = $1 AND typdelim = ',')`
-		var isArray bool
-		if err := db.queryRow(ctx, query, oid).Scan(&isArray); err != nil {
-			return nil, fmt.Errorf("looking up the type of column %q: %w", column.Name, err)
-		}
-		if isArray {
-			columns[i].Type = "_TEXT"
-		}
-	}
-	return columns, nil
-}
-
-type postgresValues struct{ types *pgtype.Map }
-
-func (p postgresValues) convert(columnType string, value any) any {
-	switch v := value.(type) {
-	case time.Time:
-		switch columnType {
-		case "DATE":
-			return v.Format(dateLayout)
-		case "TIMESTAMP":
-			return v.Format(wallClockLayout)
-		}
-		return v.UTC().Format(time.RFC3339Nano)
-	case float64:
-		if columnType == "FLOAT4" {
-			return float32(v)
-		}
-	case string:
-		// Boxes hold commas and are the one type whose arrays use another delimiter.
-		if elementType, ok := strings.CutPrefix(columnType, "_"); ok && elementType != "BOX" {
-			return p.array(elementType, v)
-		}
-	}
-	switch columnType {
-	case "NUMERIC":
-		return asDecimal(value)
-	case "JSON", "JSONB":
-		return asJSON(value)
-	case "XML":
-		text, _ := asText(value)
-		return text
-	}
-	return value
-}
-
-// array turns the text of an array into nested lists.
-func (p postgresValues) array(elementType, text string) any {
-	var array pgtype.Array[*string]
-	if p.types.Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(text), &array) != nil {
-		return text
-	}
-	list := make([]any, len(array.Elements))
-	for i, element := range array.Elements {
-		if element != nil {
-			list[i] = encodable(p.convert(elementType, p.decode(elementType, *element)))
-		}
-	}
-	for depth := len(array.Dims) - 1; depth > 0; depth-- {
-		var outer []any
-		for inner := range slices.Chunk(list, int(array.Dims[depth].Length)) {
-			outer = append(outer, inner)
-		}
-		list = outer
-	}
-	return list
-}
-
-// decode gives an element of an array the Go type that a column of its type has.
-func (p postgresValues) decode(elementType, text string) any {
-	switch elementType {
-	case "BOOL", "BYTEA", "INT2", "INT4", "INT8", "OID", "FLOAT4", "FLOAT8", "DATE", "TIMESTAMP", "TIMESTAMPTZ":
-		t, _ := p.types.TypeForName(strings.ToLower(elementType))
-		if value, err := t.Codec.DecodeDatabaseSQLValue(p.types, t.OID, pgtype.TextFormatCode, []byte(text)); err == nil {
-			return value
-		}
-	}
-	return text
 }

@@ -14,8 +14,13 @@ import (
 
 // server is what the engines that are reached over a network share.
 type server struct {
-	pool *sql.DB
+	pool     *sql.DB
+	database string
 }
+
+func (s server) Name() string { return s.database }
+
+func (server) Files() []string { return nil }
 
 // Argument leaves text alone: servers convert it to the type that they need.
 func (server) Argument(_ context.Context, text string) (any, string, error) {
@@ -25,6 +30,7 @@ func (server) Argument(_ context.Context, text string) (any, string, error) {
 // ping logs in to the server, which name describes. explain may reword an error
 // of the driver. On failure the pool is closed.
 func (s server) ping(ctx context.Context, name string, timeout time.Duration, explain func(error) error) error {
+	s.pool.SetMaxIdleConns(idleConnections)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := s.pool.PingContext(limited)

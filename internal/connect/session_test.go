@@ -53,9 +53,11 @@ func TestOnlyAWritePoolWrites(t *testing.T) {
 				_, err = executorOf(db).Exec("CREATE TABLE t (id int)")
 				return errors.Join(err, db.Close())
 			}
-			err := write(Options{StatementTimeout: time.Minute})
-			if err == nil || !strings.Contains(strings.NewReplacer("-", "", " ", "").Replace(strings.ToLower(err.Error())), "readonly") {
-				t.Errorf("got %v, want a refusal to write", err)
+			for _, options := range []Options{{StatementTimeout: time.Minute}, {Access: ReadPool}} {
+				err := write(options)
+				if err == nil || !strings.Contains(strings.NewReplacer("-", "", " ", "").Replace(strings.ToLower(err.Error())), "readonly") {
+					t.Errorf("got %v, want a refusal to write", err)
+				}
 			}
 			if err := write(Options{Access: WritePool}); err != nil {
 				t.Error(err)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -27,7 +26,10 @@ var sqliteEngine = engine{[]string{"sqlite:"}, openSQLite}
 // busyTimeout is how long a statement waits for another connection to release its lock.
 const busyTimeout = 5 * time.Second
 
-type sqliteDatabase struct{ pool *sql.DB }
+type sqliteDatabase struct {
+	pool *sql.DB
+	path string
+}
 
 // openSQLite takes location as a path, with no escapes or parameters.
 func openSQLite(ctx context.Context, location string, options Options) (Database, error) {
@@ -43,7 +45,11 @@ func openSQLite(ctx context.Context, location string, options Options) (Database
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the SQLite database %q: %w", path, err)
 	}
-	return sqliteDatabase{pool}, nil
+	pool.SetMaxIdleConns(idleConnections)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return sqliteDatabase{pool, path}, nil
 }
 
 // openExisting never creates the file.
@@ -114,6 +120,12 @@ func OpenSQLiteFile(path string, parameters url.Values) (*sql.DB, error) {
 
 func (db sqliteDatabase) Engine() riffle.Database { return sqlite.FromDB(db.pool) }
 
+func (sqliteDatabase) Name() string { return "" }
+
+func (db sqliteDatabase) Files() []string {
+	return []string{db.path, db.path + "-wal", db.path + "-shm", db.path + "-journal"}
+}
+
 func (sqliteDatabase) Script(statements []string) string { return script(statements, ";") }
 
 func (db sqliteDatabase) Close() error { return db.pool.Close() }
@@ -144,55 +156,4 @@ func (db sqliteDatabase) Argument(ctx context.Context, text string) (any, string
 		}
 	}
 	return text, text + " is bound as text, which suits a column but not a computed number such as sum(x); for that, write CAST(? AS NUMERIC) in the statement", nil
-}
-
-func (db sqliteDatabase) Normalize(_ context.Context, columns []riffle.Column, rows [][]any) error {
-	normalizeRows(columns, rows, sqliteValue)
-	return nil
-}
-
-// decimalType matches the declared types of decimals, and captures the scale.
-// Plain NUMERIC is left out: in SQLite it stands for any kind of value.
-var decimalType = regexp.MustCompile(`^(?:DECIMAL|NUMERIC\s*\()(?:.*,\s*([0-9]{1,2})\s*\))?`)
-
-func sqliteValue(declaredType string, value any) any {
-	switch v := value.(type) {
-	case time.Time:
-		return sqliteTime(declaredType, v)
-	case string:
-		if declaredType == "JSON" || declaredType == "JSONB" {
-			return asJSON(v)
-		}
-	case int64:
-		if match := decimalType.FindStringSubmatch(declaredType); match != nil {
-			return padDecimal(strconv.FormatInt(v, 10), match[1])
-		}
-	case float64:
-		if match := decimalType.FindStringSubmatch(declaredType); match != nil && !math.IsInf(v, 0) {
-			return padDecimal(strconv.FormatFloat(v, 'f', -1, 64), match[1])
-		}
-	}
-	return value
-}
-
-// sqliteTime spells a time that the driver parsed from text. The driver gives
-// time.UTC to text with no offset, and any other location to text with one.
-func sqliteTime(declaredType string, t time.Time) string {
-	switch {
-	case t.Location() != time.UTC:
-		return t.Format(time.RFC3339Nano)
-	case declaredType == "DATE" && t.Equal(t.Truncate(24*time.Hour)):
-		return t.Format(dateLayout)
-	}
-	return t.Format(wallClockLayout)
-}
-
-// padDecimal adds the zeros that the declared scale implies. It never rounds.
-func padDecimal(digits, scale string) Decimal {
-	places, _ := strconv.Atoi(scale) // none declared is zero
-	whole, fraction, _ := strings.Cut(digits, ".")
-	if len(fraction) >= places {
-		return Decimal(digits)
-	}
-	return Decimal(whole + "." + fraction + strings.Repeat("0", places-len(fraction)))
 }

@@ -1,78 +1,193 @@
 package connect
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
+	"fmt"
 	"math"
+	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/riffle-db/riffle"
 )
 
+// Kind says how to read the text of a [Cell].
+type Kind uint8
+
+// The kinds of value. A time is Text, in RFC 3339. Digits are those of a decimal,
+// or NaN, Infinity or -Infinity. An array is JSON, which is always compact.
+const (
+	Null Kind = iota
+	Bool
+	Integer
+	Float
+	Digits
+	Text
+	Bytes
+	JSON
+)
+
+// Cell holds one column of a row, spelled the same on every engine. Pass it to
+// [riffle.Row.Scan], row after row: it reuses its memory.
+type Cell struct {
+	Kind Kind
+	// Data is valid until the next Scan.
+	Data []byte
+
+	// spell knows the column's type. It never sees NULL.
+	spell speller
+}
+
+type speller func(c *Cell, value any) error
+
+// Scan implements [database/sql.Scanner].
+func (c *Cell) Scan(value any) error {
+	if c.Kind, c.Data = Null, c.Data[:0]; value == nil {
+		return nil
+	}
+	return c.spell(c, value)
+}
+
 // Decimal is an exact number, spelled in digits. In JSON it is a string.
 type Decimal string
 
-// The forms of RFC 3339 for values that have no zone.
-const (
-	dateLayout      = "2006-01-02"
-	wallClockLayout = "2006-01-02T15:04:05.999999999"
-)
+// value returns a copy of the cell, as [Database.Normalize] describes it.
+func (c *Cell) value() (any, error) {
+	text := string(c.Data)
+	switch c.Kind {
+	case Bool:
+		return strconv.ParseBool(text)
+	case Integer:
+		if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return number, nil
+		}
+		return strconv.ParseUint(text, 10, 64)
+	case Float:
+		return strconv.ParseFloat(text, 64)
+	case Digits:
+		return Decimal(text), nil
+	case Text:
+		return text, nil
+	case Bytes:
+		return []byte(text), nil
+	case JSON:
+		return json.RawMessage(text), nil
+	default:
+		return nil, nil
+	}
+}
 
-// normalizeRows replaces each value other than NULL with what convert, which
-// knows one engine's types, makes of it.
-func normalizeRows(columns []riffle.Column, rows [][]any, convert func(columnType string, value any) any) {
+func normalize(ctx context.Context, db Database, columns []riffle.Column, rows [][]any) error {
+	cells, err := db.Cells(ctx, columns)
+	if err != nil {
+		return err
+	}
 	for _, row := range rows {
-		for i, value := range row {
-			if value != nil {
-				row[i] = encodable(convert(columns[i].Type, value))
+		for i := range row {
+			if err = cells[i].Scan(row[i]); err == nil {
+				row[i], err = cells[i].value()
+			}
+			if err != nil {
+				return fmt.Errorf("column %q: %w", columns[i].Name, err)
 			}
 		}
 	}
+	return nil
 }
 
-// encodable replaces the values that encoding/json refuses or takes for null.
-func encodable(value any) any {
-	var number float64
+func cellsFor(columns []riffle.Column, spellerFor func(columnType string) speller) []Cell {
+	cells := make([]Cell, len(columns))
+	for i, column := range columns {
+		cells[i].spell = spellerFor(column.Type)
+	}
+	return cells
+}
+
+// spellPlain goes by the Go type alone, and takes bytes for text.
+func spellPlain(c *Cell, value any) error {
 	switch v := value.(type) {
-	case float32:
-		number = float64(v)
-	case float64:
-		number = v
+	case int64:
+		c.Kind, c.Data = Integer, strconv.AppendInt(c.Data, v, 10)
+	case string:
+		c.Kind, c.Data = Text, append(c.Data, v...)
 	case []byte:
-		if v == nil {
-			return []byte{}
+		c.Kind, c.Data = Text, append(c.Data, v...)
+	case time.Time:
+		c.setTime(v.UTC())
+	case float64:
+		return c.setFloat(v, 64)
+	case float32:
+		return c.setFloat(float64(v), 32)
+	case uint64:
+		c.Kind, c.Data = Integer, strconv.AppendUint(c.Data, v, 10)
+	case bool:
+		c.Kind, c.Data = Bool, strconv.AppendBool(c.Data, v)
+	default:
+		return fmt.Errorf("the driver gave a value of the unknown type %T", value)
+	}
+	return nil
+}
+
+// spellTextAs is for a type that drivers give as text.
+func spellTextAs(kind Kind) speller {
+	return func(c *Cell, value any) error {
+		err := spellPlain(c, value)
+		if c.Kind == Text {
+			c.Kind = kind
+		}
+		return err
+	}
+}
+
+// spellJSON leaves as text what is not JSON.
+func spellJSON(c *Cell, value any) error {
+	err := spellPlain(c, value)
+	if c.Kind == Text && utf8.Valid(c.Data) {
+		compact := bytes.NewBuffer(c.Data[len(c.Data):])
+		if json.Compact(compact, c.Data) == nil {
+			c.Kind, c.Data = JSON, append(c.Data[:0], compact.Bytes()...)
 		}
 	}
-	switch {
+	return err
+}
+
+// setFloat spells a finite number as encoding/json does.
+func (c *Cell) setFloat(number float64, bits int) error {
+	switch size := math.Abs(number); {
+	case size == 0 || size > 1e-5 && size < 1e20:
+		c.Kind, c.Data = Float, strconv.AppendFloat(c.Data, number, 'f', -1, bits)
 	case math.IsNaN(number):
-		return "NaN"
+		c.Kind, c.Data = Digits, append(c.Data, "NaN"...)
 	case math.IsInf(number, 1):
-		return "Infinity"
+		c.Kind, c.Data = Digits, append(c.Data, "Infinity"...)
 	case math.IsInf(number, -1):
-		return "-Infinity"
+		c.Kind, c.Data = Digits, append(c.Data, "-Infinity"...)
+	default:
+		var exact any = number
+		if bits == 32 {
+			exact = float32(number)
+		}
+		text, err := json.Marshal(exact)
+		c.Kind, c.Data = Float, append(c.Data, text...)
+		return err
 	}
-	return value
+	return nil
 }
 
-// asText returns a value that the driver gave as either string or bytes.
-func asText(value any) (string, bool) {
-	if bytes, ok := value.([]byte); ok {
-		return string(bytes), true
-	}
-	text, ok := value.(string)
-	return text, ok
+func (c *Cell) setTime(t time.Time) {
+	c.Kind, c.Data = Text, t.AppendFormat(c.Data[:0], time.RFC3339Nano)
 }
 
-// asJSON marks the value of a JSON column as JSON, if it is.
-func asJSON(value any) any {
-	if text, ok := asText(value); ok && utf8.ValidString(text) && json.Valid([]byte(text)) {
-		return json.RawMessage(text)
-	}
-	return value
+// setWallClock and setDate take a time in UTC, and cut RFC 3339 short, because the
+// time package writes that layout far sooner than any other.
+func (c *Cell) setWallClock(t time.Time) {
+	c.setTime(t)
+	c.Data = c.Data[:len(c.Data)-len("Z")]
 }
 
-func asDecimal(value any) any {
-	if text, ok := asText(value); ok {
-		return Decimal(text)
-	}
-	return value
+func (c *Cell) setDate(t time.Time) {
+	c.setTime(t)
+	c.Data = c.Data[:bytes.IndexByte(c.Data, 'T')]
 }

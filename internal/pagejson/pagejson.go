@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/riffle-db/riffle"
 )
@@ -73,6 +75,17 @@ func Value(value any) ([]byte, error) {
 	var buffer bytes.Buffer
 	err := encode(&buffer, value)
 	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
+}
+
+// AppendString appends text as [Value] spells a string. Plain text costs no allocation.
+func AppendString(dst, text []byte) []byte {
+	// 0xE2 begins the line and paragraph separators, which encoding/json escapes.
+	if utf8.Valid(text) && !slices.ContainsFunc(text, func(b byte) bool { return b < ' ' || b == '"' || b == '\\' || b == 0xE2 }) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
+	buffer := bytes.NewBuffer(dst)
+	_ = encode(buffer, string(text)) // a string always encodes
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }
 
 func object(columns []riffle.Column, row []any) ([]byte, error) {
