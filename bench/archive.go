@@ -1,0 +1,204 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/riffle-db/riffle/batch"
+)
+
+var archiveGoal = atLeast(0.9)
+
+// bulkCase is one change to the older rows of the table "live".
+type bulkCase struct {
+	name string
+	// set is that of an update. Other cases take the rows away, and some move them to "cold".
+	set   string
+	moves bool
+	// clock adds a term that no row fails, but whose value changes by the second.
+	clock bool
+	// apart puts Riffle's "cold" in another database. The bare statements cannot do that.
+	apart bool
+}
+
+var bulkCases = []bulkCase{
+	{name: "archive", moves: true},
+	{name: "archive-clock", moves: true, clock: true},
+	{name: "archive-apart", moves: true, apart: true},
+	{name: "update", set: "total_cents = total_cents + 1"},
+	{name: "delete"},
+}
+
+// planArchives measures package batch beside single statements.
+func planArchives(ctx context.Context, s *session) (steps []step, err error) {
+	for _, t := range s.targets {
+		cases := slices.DeleteFunc(slices.Clone(bulkCases), func(k bulkCase) bool { return !s.filter.MatchString(t.name + "/" + k.name) })
+		if len(cases) == 0 {
+			continue
+		}
+		c, err := s.open(ctx, t, dataset{rows: s.rows, computed: true})
+		if err != nil {
+			return nil, err
+		}
+		// Any other database will do for the destination.
+		other, err := s.open(ctx, t, dataset{rows: 10, computed: true})
+		if err != nil {
+			return nil, err
+		}
+		for _, k := range cases {
+			steps = append(steps, step{t.name + "/" + k.name, func() error { return bulkTrial{k, c, other}.measure(ctx, s) }})
+		}
+	}
+	if steps != nil {
+		steps = slices.Insert(steps, 0, step{"heading", func() error { printArchiveHeading(s); return nil }})
+	}
+	return steps, nil
+}
+
+func printArchiveHeading(s *session) {
+	fmt.Fprintf(s.out, "\n### Batch jobs on the older two thirds of %d rows\n\n", s.rows)
+	fmt.Fprintf(s.out, "Thousands of rows a second, the median of %d runs, each on a new table with an index on created_at.\n", s.samples)
+	fmt.Fprintln(s.out, "Bare is one transaction in one database: the UPDATE, the DELETE, or INSERT..SELECT and DELETE.")
+	printHeader(s.out, "Engine", "Job", "Riffle", "Bare", archiveGoal.title("Riffle ÷ bare")+" for an archive in one database", "pt-archiver, bulk", "Riffle ÷ pt-archiver")
+}
+
+// bulkTrial is a case on one target.
+type bulkTrial struct {
+	bulkCase
+	c, other *connection
+}
+
+// bulkEntrant is a way to make the change, which leaves any moved rows on a connection.
+type bulkEntrant struct {
+	name  string
+	into  *connection
+	run   func(context.Context) error
+	times []time.Duration
+}
+
+func (e *bulkEntrant) result() *result {
+	if len(e.times) == 0 {
+		return nil
+	}
+	return sampled(e.times)
+}
+
+func (t bulkTrial) where() string {
+	where := "created_at < " + t.c.timeAt(fmt.Sprint(t.c.data.rows*10*2/3))
+	switch {
+	case !t.clock:
+		return where
+	case t.c.server == nil:
+		return where + " AND created_at < datetime('now')"
+	}
+	return where + " AND created_at < now()"
+}
+
+func (t bulkTrial) measure(ctx context.Context, s *session) error {
+	log.Printf("%s/%s", t.c.name, t.name)
+	into := t.c
+	if t.apart {
+		into = t.other
+	}
+	own := &bulkEntrant{name: "riffle", into: into, run: t.riffle}
+	bare := &bulkEntrant{name: "bare", into: t.c, run: t.bare}
+	peer := &bulkEntrant{name: "peer", into: into, run: func(ctx context.Context) error { return ptArchive(ctx, t.c, into, t.where()) }}
+	entrants := []*bulkEntrant{own, bare}
+	if t.moves && !s.floorOnly && canPtArchive(ctx, t.c) {
+		entrants = append(entrants, peer)
+	}
+	var rows int64
+	if err := t.c.value(ctx, "SELECT count(*) FROM orders WHERE "+t.where(), &rows); err != nil {
+		return err
+	}
+	for range s.samples {
+		for _, i := range rand.Perm(len(entrants)) {
+			if err := t.sample(ctx, entrants[i], rows); err != nil {
+				return fmt.Errorf("%s: %w", entrants[i].name, err)
+			}
+		}
+	}
+	rate := func(e *bulkEntrant) string {
+		if e.result() == nil {
+			return absent
+		}
+		return threeDigits(float64(rows) / 1000 / e.result().time.Seconds())
+	}
+	printRow(s.out, t.c.name, t.name, rate(own), rate(bare), archiveGoal.onlyIf(t.moves && !t.apart).cell(bare.result(), own.result()),
+		rate(peer), ratioCell(peer.result(), own.result()))
+	return t.dropTables(ctx, into)
+}
+
+func (t bulkTrial) dropTables(ctx context.Context, into *connection) error {
+	return errors.Join(t.c.execute(ctx, "DROP TABLE IF EXISTS live", "DROP TABLE IF EXISTS cold"), into.execute(ctx, "DROP TABLE IF EXISTS cold"))
+}
+
+// sample times an entrant on new tables, and checks them off the clock.
+func (t bulkTrial) sample(ctx context.Context, e *bulkEntrant, rows int64) (err error) {
+	fill := []string{t.c.createTable("live", narrowNote), "INSERT INTO live " + selectAll + " ORDER BY id", createIndex("live", "live_created", "created_at")}
+	if t.c.analyze != "" {
+		fill = append(fill, t.c.analyze+"live")
+	}
+	if err := errors.Join(t.dropTables(ctx, e.into), t.c.execute(ctx, fill...), e.into.execute(ctx, t.c.createTable("cold", narrowNote))); err != nil {
+		return err
+	}
+	pprof.Do(ctx, pprof.Labels("contender", e.name), func(ctx context.Context) {
+		err = clock(&e.times, func() error { return e.run(ctx) })
+	})
+	if err != nil {
+		return err
+	}
+	const total = "SELECT COALESCE(SUM(total_cents), 0) FROM "
+	var all, chosen, live, cold int64
+	err = errors.Join(t.c.value(ctx, total+"orders", &all), t.c.value(ctx, total+"orders WHERE "+t.where(), &chosen),
+		t.c.value(ctx, total+"live", &live), e.into.value(ctx, total+"cold", &cold))
+	wantLive, wantCold := all-chosen, int64(0)
+	if t.set != "" {
+		wantLive = all + rows
+	} else if t.moves {
+		wantCold = chosen
+	}
+	if err == nil && (live != wantLive || cold != wantCold) {
+		return errWrongRows
+	}
+	return err
+}
+
+func (t bulkTrial) riffle(ctx context.Context) error {
+	job := batch.Job{Table: "live", Where: t.where(), Action: batch.Delete{}}
+	switch {
+	case t.set != "":
+		job.Action = batch.Update{Set: t.set}
+	case t.apart:
+		job.Action = batch.Archive{Into: "cold", DB: t.other.forRiffle()}
+	case t.moves:
+		job.Action = batch.Archive{Into: "cold"}
+	}
+	_, err := batch.Run(ctx, t.c.forRiffle(), job)
+	return err
+}
+
+func (t bulkTrial) bare(ctx context.Context) error {
+	statements := []string{"DELETE FROM live"}
+	if t.set != "" {
+		statements = []string{"UPDATE live SET " + t.set}
+	} else if t.moves {
+		statements = slices.Insert(statements, 0, "INSERT INTO cold SELECT "+columns+" FROM live")
+	}
+	tx, err := t.c.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, text := range statements {
+		if _, err := tx.ExecContext(ctx, text+" WHERE "+t.where()); err != nil {
+			return errors.Join(err, tx.Rollback())
+		}
+	}
+	return tx.Commit()
+}
