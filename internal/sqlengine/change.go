@@ -64,7 +64,7 @@ func (ix *pageIndex) apply(s Session, state *indexState, c *change) error {
 		return w.err
 	})
 	if err == nil {
-		recentStates.Add(ix.cacheKey(), next)
+		ix.remember(next)
 	}
 	return err
 }

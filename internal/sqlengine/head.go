@@ -47,28 +47,37 @@ type indexState struct {
 // changing is the generation within the transaction that changes it.
 const changing = -1
 
-// recentStates has the latest state seen of each index, for all plans to share.
-var recentStates, _ = lru.New[[2]string, *indexState](32) // fails only for a size below 1
-
-func (ix *pageIndex) cacheKey() [2]string { return [2]string{ix.Name, ix.seal} }
+// recentStates holds states by their generation, for all plans to share.
+var recentStates, _ = lru.New[int64, *indexState](32) // fails only for a size below 1
 
 // load returns the state that the session sees.
 func (ix *pageIndex) load(s Session) (*indexState, error) {
-	key := ix.cacheKey()
-	recent, _ := recentStates.Get(key)
-	if recent != nil {
-		if generation, err := ix.readGeneration(s); err != nil || generation == recent.generation {
-			return recent, err
+	generation, err := ix.readGeneration(s)
+	if err != nil {
+		return nil, err
+	}
+	recent := ix.recent.Load()
+	if recent != nil && recent.generation == generation {
+		return recent, nil
+	}
+	state, known := recentStates.Get(generation)
+	if !known {
+		if state, err = ix.readHead(s); err == nil {
+			err = ix.readTally(s, state, recent)
 		}
 	}
-	state, err := ix.readHead(s)
 	if err == nil {
-		err = ix.readTally(s, state, recent)
-	}
-	if err == nil && !state.missed && state.Len() > 0 {
-		recentStates.Add(key, state)
+		ix.remember(state)
 	}
 	return state, err
+}
+
+// remember leaves out a state whose generation does not tell it from others.
+func (ix *pageIndex) remember(state *indexState) {
+	if !state.missed && state.Len() > 0 {
+		ix.recent.Store(state)
+		recentStates.Add(state.generation, state)
+	}
 }
 
 // loadFit is load for a query, which needs the counts to hold.
@@ -82,7 +91,7 @@ func (ix *pageIndex) loadFit(s Session) (*indexState, error) {
 
 // likely returns the state that a query will probably find fit, or nil.
 func (ix *pageIndex) likely() *indexState {
-	state, _ := recentStates.Get(ix.cacheKey())
+	state := ix.recent.Load()
 	if state == nil || !state.head.Counted || ix.trust(state) != Trusted {
 		return nil
 	}

@@ -28,6 +28,8 @@ type pageIndex struct {
 	stamp *stamp
 
 	generation *Statement
+	// recent is the latest state that was seen through it.
+	recent atomic.Pointer[indexState]
 	// counted is the stored seal under which the table's total was found to agree.
 	counted atomic.Pointer[string]
 	// untidy counts the entries deleted since the log was last tidied.

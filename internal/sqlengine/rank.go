@@ -56,6 +56,8 @@ func (g *gauge) keyAt(origin *point, up bool, skip int64) (found bool, err error
 		switch wrongSide := lean != 0 && (left >= 0) == (lean > 0); {
 		case wrongSide && (first || far.id != previous.id):
 			previous, aim, lean = far, aim+left+lean, 2*lean
+		case g.moved && first && max(left, -left) > 4*spacing:
+			// The mark was chosen by counts that were out of date.
 		case left < 0:
 			return g.step(far.point, !up, -left-1)
 		case far.point == nil && far.id != near.id:
