@@ -16,6 +16,9 @@
 // once, in order. A row whose key changes during the walk may appear twice or
 // not at all, unless the walk runs in [Query.Snapshot].
 //
+// [Query.Batches] reads a whole result, with a checkpoint to resume from, and
+// [Query.Split] divides it among workers.
+//
 // A numbered page is exact, and with a page index (package pageindex) as cheap at
 // any depth. Where none can be had, [Request.LandmarkAge] trades a stated
 // staleness for that speed.

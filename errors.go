@@ -25,7 +25,7 @@ var (
 	// ErrArguments reports arguments that do not fit the statement's parameters.
 	ErrArguments = engine.ErrArguments
 
-	// ErrRequest reports a [Request] that makes no sense.
+	// ErrRequest reports a [Request] or a [Walk] that makes no sense.
 	ErrRequest = engine.ErrRequest
 
 	// ErrCursor matches every cursor that is turned away.
@@ -56,6 +56,13 @@ var (
 	// ErrLandmarksForeign reports sound landmarks of another query, other
 	// arguments, another scope or an earlier schema.
 	ErrLandmarksForeign = fmt.Errorf("%w: they belong to another query", ErrLandmarks)
+
+	// ErrRange matches every [Range] that is turned away.
+	ErrRange = cursor.ErrSpan
+
+	// ErrRangeForeign reports a sound [Range] of another query, other arguments or
+	// another scope.
+	ErrRangeForeign = cursor.ErrSpanForeign
 
 	// ErrScan reports that the selected columns do not fit the row type.
 	ErrScan = errors.New("cannot scan row")

@@ -76,6 +76,46 @@ func ExampleQuery_All() {
 	// 6
 }
 
+func ExampleQuery_Batches() {
+	ctx := context.Background()
+	db, pager := openShop()
+	defer db.Close()
+
+	ids := must(riffle.Prepare[int](ctx, pager, `SELECT id FROM orders ORDER BY id`))
+	walk := riffle.Walk{Size: 2, FixedEnd: true, Prefetch: true}
+	for batch, err := range ids.Batches(ctx, walk) {
+		fmt.Println(must(batch, err).Rows)
+		walk.Range = batch.Rest() // text, to store anywhere
+		break
+	}
+
+	must(db.Exec(`INSERT INTO orders VALUES (7, 'new', 40, NULL)`)) // beyond the fixed end
+	for batch, err := range ids.Batches(ctx, walk) {
+		fmt.Println("resumed:", must(batch, err).Rows)
+	}
+	// Output:
+	// [1 2]
+	// resumed: [3 4]
+	// resumed: [5 6]
+}
+
+func ExampleQuery_Split() {
+	ctx := context.Background()
+	db, pager := openShop()
+	defer db.Close()
+
+	ids := must(riffle.Prepare[int](ctx, pager, `SELECT id FROM orders ORDER BY total DESC, id`))
+	for machine, own := range must(ids.Split(ctx, riffle.Walk{}, 3)) {
+		for batch, err := range ids.Batches(ctx, riffle.Walk{Range: own}) {
+			fmt.Println(machine, must(batch, err).Rows)
+		}
+	}
+	// Output:
+	// 0 [5 1]
+	// 1 [4 6]
+	// 2 [3 2]
+}
+
 func ExamplePage_Cursor() {
 	ctx := context.Background()
 	db, pager := openShop()

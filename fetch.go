@@ -21,7 +21,8 @@ func (q *Query[T]) fetch(ctx context.Context, page *Page[T], seek engine.Seek, a
 		sink := plan.newSink(page, min(seek.Limit, 1024))
 		defer plan.releaseSink(sink)
 		flags, err := plan.Fetch(limited, q.pager.db, seek, args, sink)
-		if now := time.Now(); now.Sub(start) > slowPage && seek.Skip == 0 && now.Sub(plan.made) > planRest {
+		slow := slowPage + time.Duration(len(page.Rows))*slowRow
+		if now := time.Now(); now.Sub(start) > slow && seek.Skip == 0 && now.Sub(plan.made) > planRest {
 			slot.retire(plan.datedPlan)
 		}
 		if errors.Is(err, engine.ErrTooDeep) {

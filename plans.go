@@ -16,8 +16,10 @@ const (
 	longestCachedStatement = 32 << 10
 
 	// A slow page suggests that the indexes have changed, and makes planning
-	// cheap by comparison. It retires a plan that has reached planRest.
+	// cheap by comparison. It retires a plan that has reached planRest. A page
+	// is slow if it takes slowPage, and slowRow more for each of its rows.
 	slowPage = 50 * time.Millisecond
+	slowRow  = 50 * time.Microsecond
 	planRest = 5 * time.Second
 )
 

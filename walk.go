@@ -3,15 +3,11 @@ package riffle
 import (
 	"context"
 	"iter"
-
-	"github.com/riffle-db/riffle/internal/engine"
 )
-
-// walkSize is how many rows [Query.All] and [Query.Backward] read at a time.
-const walkSize = 1000
 
 // All yields every row in order. It reads a page at a time and holds no
 // connection while the loop body runs. An error is the last thing yielded.
+// [Query.Batches] adds checkpoints and prefetch.
 func (q *Query[T]) All(ctx context.Context, args ...any) iter.Seq2[T, error] {
 	return q.walk(ctx, false, args)
 }
@@ -24,22 +20,19 @@ func (q *Query[T]) Backward(ctx context.Context, args ...any) iter.Seq2[T, error
 func (q *Query[T]) walk(ctx context.Context, backward bool, args []any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		bound, err := q.latest.Load().Bind(args)
-		seek := engine.Seek{Backward: backward, Limit: min(walkSize, q.pager.limits.MaxPageSize)}
-		var page Page[T]
+		w := &walker[T]{query: q, args: bound, size: min(batchSize, q.pager.limits.MaxPageSize), backward: backward}
 		for err == nil {
-			if err = q.fetch(ctx, &page, seek, bound); err != nil {
+			if err = w.advance(ctx); err != nil {
 				break
 			}
-			for _, row := range page.Rows {
+			for _, row := range w.page.Rows {
 				if !yield(row, nil) {
 					return
 				}
 			}
-			if !page.leadsOn() {
+			if !w.page.leadsOn() {
 				return
 			}
-			last := page.keys.at(page.keys.len() - 1)
-			seek.From = engine.Edge{Set: true, Key: append(seek.From.Key[:0], last...)}
 		}
 		var zero T
 		yield(zero, err)

@@ -1,0 +1,133 @@
+package riffle
+
+import (
+	"context"
+	"encoding/binary"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/riffle-db/riffle/internal/engine"
+)
+
+// narrowLine is a numberLine behind one connection. synctest fails a test that
+// deadlocks or leaves a goroutine behind.
+type narrowLine struct {
+	numberLine
+	conn    chan struct{}
+	fetches *atomic.Int64
+}
+
+type narrowDatabase struct {
+	lineDatabase
+	plan narrowLine
+}
+
+func (db narrowDatabase) Plan(context.Context, engine.Spec) (engine.Plan, error) { return db.plan, nil }
+
+func (l narrowLine) Fetch(ctx context.Context, db engine.Database, seek engine.Seek, args []any, sink engine.Sink) (engine.Flags, error) {
+	select {
+	case <-time.After(time.Millisecond):
+	case <-ctx.Done():
+	}
+	select {
+	case l.conn <- struct{}{}:
+		defer func() { <-l.conn }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return engine.Flags{}, ctx.Err()
+	}
+	if l.fetches.Add(1); seek.From.Set {
+		seek.From.Key = binary.BigEndian.AppendUint16(nil, binary.BigEndian.Uint16(seek.From.Key)+1)
+	}
+	return l.numberLine.Fetch(ctx, db, seek, args, sink)
+}
+
+func testNarrowLine(t *testing.T, pool bool, test func(*testing.T, narrowLine, *Query[int])) {
+	synctest.Test(t, func(t *testing.T) {
+		line := narrowLine{numberLine{lineState: new(lineState), pool: pool}, make(chan struct{}, 1), new(atomic.Int64)}
+		pager, err := New(narrowDatabase{lineDatabase{line.numberLine}, line}, WithKey(make([]byte, 32)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		q, err := Prepare[int](t.Context(), pager, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		test(t, line, q)
+	})
+}
+
+var prefetching = Walk{Size: 250, Prefetch: true}
+
+func TestPrefetchIsOneBatchAheadAndOnlyOnAPool(t *testing.T) {
+	for pool, want := range map[bool]int64{true: 2, false: 1} {
+		testNarrowLine(t, pool, func(t *testing.T, line narrowLine, q *Query[int]) {
+			for range q.Batches(t.Context(), prefetching) {
+				time.Sleep(time.Second)
+				break
+			}
+			if got := line.fetches.Load(); got != want {
+				t.Errorf("pool %t: %d batches were read, want %d", pool, got, want)
+			}
+		})
+	}
+}
+
+func TestPrefetchOutlastsABodyThatHoldsTheConnection(t *testing.T) {
+	testNarrowLine(t, true, func(t *testing.T, line narrowLine, q *Query[int]) {
+		next := 0
+		for batch, err := range q.Batches(t.Context(), prefetching) {
+			if err != nil || batch.Rows[0] != next {
+				t.Fatalf("at row %d: got %v, %v", next, batch, err)
+			}
+			next += len(batch.Rows)
+			line.conn <- struct{}{}
+			time.Sleep(2 * DefaultLimits().Timeout)
+			<-line.conn
+		}
+		if next != 1000 {
+			t.Errorf("got %d rows", next)
+		}
+	})
+}
+
+func TestBreakLetsAQuickPrefetchFinishAndCancelsAStuckOne(t *testing.T) {
+	for stuck, want := range map[bool]int64{false: 2, true: 1} {
+		testNarrowLine(t, true, func(t *testing.T, line narrowLine, q *Query[int]) {
+			start := time.Now()
+			for range q.Batches(t.Context(), prefetching) {
+				if stuck {
+					line.conn <- struct{}{}
+				}
+				break
+			}
+			if got, took := line.fetches.Load(), time.Since(start); got != want || took > 2*abandonAfter {
+				t.Errorf("stuck %t: %d batches were read in %v, want %d", stuck, got, took, want)
+			}
+		})
+	}
+}
+
+func TestAPanicWhilePrefetchingReachesTheLoop(t *testing.T) {
+	testNarrowLine(t, true, func(t *testing.T, _ narrowLine, q *Query[int]) {
+		q, err := PrepareFunc(t.Context(), q.pager, "", func(row Row) (n int, err error) {
+			if err = row.Scan(&n); n == 300 {
+				panic("row 300")
+			}
+			return n, err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() {
+			if got := recover(); got != "row 300" {
+				t.Errorf("recovered %v", got)
+			}
+		}()
+		for range q.Batches(t.Context(), prefetching) {
+		}
+	})
+}
