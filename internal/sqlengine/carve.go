@@ -1,6 +1,7 @@
 package sqlengine
 
 import (
+	"math/rand/v2"
 	"slices"
 
 	"github.com/riffle-db/riffle/internal/tally"
@@ -15,7 +16,11 @@ func (f *folding) carve(s Session, state *indexState, c *change) (*change, error
 	}
 	defer g.release()
 	old, worked := c.spans, false
-	c.firstMark = (tally.NewID()/blockSize + 1) * blockSize
+	block := tally.NewID() / blockSize
+	if last := old[len(old)-1].Mark; !state.head.Counted && last != startMark {
+		block = last/blockSize + rand.Int64N(1<<32) // ids that rise fill the marks' pages
+	}
+	c.firstMark = (block + 1) * blockSize
 	c.spans = make([]tally.Span, 0, len(old)+blockSize)
 	for i, span := range old {
 		uncounted := i == len(old)-1 && !state.head.Counted
