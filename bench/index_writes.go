@@ -20,10 +20,10 @@ const (
 	mostTwinRows = 100_000
 )
 
-const (
-	writesPerRound = 160
-	manyWriters    = 8
-)
+const manyWriters = 8
+
+// roundSize is enough writes for each round to pay for its share of SQLite's checkpoints.
+func (s *indexSuite) roundSize() int { return min(1500, s.twinRows()/5) }
 
 var writeGoal = atLeast(0.85)
 
@@ -92,7 +92,7 @@ func (s *indexSuite) measureWritesOn(ctx context.Context, c *connection) error {
 		return err
 	}
 	fmt.Fprintf(s.out, "\nPrepared single-row autocommit writes a second, in %d rounds of %d on twin tables of %d rows, with %s. Folding is not included.\n",
-		s.rounds, writesPerRound, s.twinRows(), durability)
+		s.rounds, s.roundSize(), s.twinRows(), durability)
 	c.db.SetMaxIdleConns(manyWriters)
 	if c.server == nil {
 		// Waiting in the busy handler would be most of the time on both tables.
@@ -107,7 +107,7 @@ func (s *indexSuite) measureWritesOn(ctx context.Context, c *connection) error {
 				if err := s.race(ctx, 1, bare, indexed); err != nil {
 					return err
 				}
-				printRow(s.out, fmt.Sprint(writers), w.name, rateCell(writesPerRound, bare), rateCell(writesPerRound, indexed), writeGoal.cell(bare, indexed))
+				printRow(s.out, fmt.Sprint(writers), w.name, rateCell(s.roundSize(), bare), rateCell(s.roundSize(), indexed), writeGoal.cell(bare, indexed))
 				if err := fold(ctx, index); err != nil {
 					return err
 				}
@@ -121,7 +121,7 @@ func (s *indexSuite) measureWritesOn(ctx context.Context, c *connection) error {
 	return nil
 }
 
-// writer shares out the next writesPerRound statements at each call.
+// writer shares out the next round of statements at each call.
 func (s *indexSuite) writer(c *connection, w write, table string, writers int) *result {
 	query, _ := c.placeholders(fmt.Sprintf(w.text, table))
 	prepare := sync.OnceValues(func() (*sql.Stmt, error) { return c.db.Prepare(query) })
@@ -136,13 +136,13 @@ func (s *indexSuite) writer(c *connection, w write, table string, writers int) *
 		failures := make([]error, writers)
 		for writer := range writers {
 			group.Go(func() {
-				for i := taken.Add(1); i <= writesPerRound && failures[writer] == nil; i = taken.Add(1) {
+				for i := taken.Add(1); i <= int64(s.roundSize()) && failures[writer] == nil; i = taken.Add(1) {
 					failures[writer] = changeOneRow(ctx, stmt, w.args(done+int(i)-1, s.twinRows()))
 				}
 			})
 		}
 		group.Wait()
-		done += writesPerRound
+		done += s.roundSize()
 		return errors.Join(failures...)
 	})
 }
