@@ -39,6 +39,7 @@ func Run(t *testing.T, target Target) {
 		{"landmarks", testLandmarks},
 		{"page index", testPageIndex},
 		{"iterators", testIterators},
+		{"batches", testBatches},
 		{"row types", testRowTypes},
 		{"handles", testHandles},
 		{"bad statements", testBadStatements},
