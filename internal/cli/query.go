@@ -17,8 +17,10 @@ type queryFlags struct {
 	sql, sqlFile string
 	arguments    arguments
 	uniqueBy     []string
-	size         int
-	limits       riffle.Limits
+	// size is 0 for a command that has no pages.
+	size   int
+	limits riffle.Limits
+	access connect.Access
 }
 
 func newQueryFlags(size int) queryFlags {
@@ -34,17 +36,22 @@ func (f *queryFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.sqlFile, "sql-file", "", "read the SELECT from `FILE`, or from standard input for -")
 	f.arguments.register(flags)
 	flags.StringSliceVar(&f.uniqueBy, "unique-by", nil, "`COLUMNS` that tell rows apart, where no key proves it, as in a view")
-	flags.Var((*count)(&f.size), "size", "rows in a page")
 	complete(cmd, "sql-file", fileNames)
-	complete(cmd, "size", oneOf("10", "20", "100", "1000"))
+	if f.size > 0 {
+		flags.Var((*count)(&f.size), "size", "rows in a page")
+		complete(cmd, "size", oneOf("10", "20", "100", "1000"))
+	}
 }
 
 func (f *queryFlags) registerLimits(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Var((*duration)(&f.limits.Timeout), "timeout", "time allowed for a page")
+	timeout := flags.VarPF((*duration)(&f.limits.Timeout), "timeout", "", "time allowed for a batch of rows")
 	f.databaseFlags.registerLimits(cmd)
-	flags.Var((*count)(&f.limits.MaxPageSize), "max-size", "largest --size")
-	flags.Var((*count)(&f.limits.CursorLength), "max-cursor-length", "longest cursor, in bytes")
+	if f.size > 0 {
+		timeout.Usage = "time allowed for a page"
+		flags.Var((*count)(&f.limits.MaxPageSize), "max-size", "largest --size")
+		flags.Var((*count)(&f.limits.CursorLength), "max-cursor-length", "longest cursor, in bytes")
+	}
 	flags.Var((*count)(&f.limits.StatementLength), "max-statement-length", "longest statement, in bytes")
 	flags.Var((*count)(&f.limits.Nesting), "max-nesting", "deepest nesting of brackets in the statement")
 	complete(cmd, "timeout", oneOf("5s", "30s", "5m"))
@@ -79,8 +86,10 @@ func (f *queryFlags) check(cmd *cobra.Command) error {
 // preparedQuery is the user's statement, ready to run with its arguments.
 type preparedQuery struct {
 	*riffle.Query[[]any]
-	db   connect.Database
-	args []any
+	pager     *riffle.Pager
+	statement string
+	db        connect.Database
+	args      []any
 }
 
 // withQuery connects, prepares the statement, calls use and disconnects. The
@@ -90,7 +99,7 @@ func (f *queryFlags) withQuery(cmd *cobra.Command, key []byte, serverTimeout tim
 	if err != nil {
 		return err
 	}
-	return f.withDatabase(cmd, connect.Options{StatementTimeout: serverTimeout}, func(db connect.Database) error {
+	return f.withDatabase(cmd, connect.Options{Access: f.access, StatementTimeout: serverTimeout}, func(db connect.Database) error {
 		pager, err := riffle.New(db.Engine(), riffle.WithKey(key), riffle.WithLimits(f.limits), riffle.WithoutFolding())
 		if err != nil {
 			return err
@@ -103,7 +112,7 @@ func (f *queryFlags) withQuery(cmd *cobra.Command, key []byte, serverTimeout tim
 		if err != nil {
 			return err
 		}
-		return use(preparedQuery{query, db, args})
+		return use(preparedQuery{query, pager, statement, db, args})
 	})
 }
 

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -66,8 +67,17 @@ func spellBits(c *Cell, value any) error {
 // spellDateTime leaves an invalid date, such as 2024-00-00, as it is.
 func spellDateTime(c *Cell, value any) error {
 	err := spellPlain(c, value)
-	if wall, ok := parseWallClock(c.Data); ok {
-		c.setWallClock(wall)
+	if len(c.Data) < len(time.DateTime) {
+		return err
+	}
+	// Most days are in every month, and need no calendar.
+	if month, day := string(c.Data[5:7]), string(c.Data[8:10]); month == "00" || day == "00" || day > "28" {
+		if _, valid := parseWallClock(c.Data); !valid {
+			return err
+		}
+	}
+	if c.Kind, c.Data[len(time.DateOnly)] = Time, 'T'; len(c.Data) > len(time.DateTime) {
+		c.Data = bytes.TrimSuffix(bytes.TrimRight(c.Data, "0"), []byte("."))
 	}
 	return err
 }

@@ -16,14 +16,16 @@ import (
 // Kind says how to read the text of a [Cell].
 type Kind uint8
 
-// The kinds of value. A time is Text, in RFC 3339. Digits are those of a decimal,
-// or NaN, Infinity or -Infinity. An array is JSON, which is always compact.
+// The kinds of value. Digits are those of a decimal, or NaN, Infinity or -Infinity.
+// A Time is in RFC 3339, and an invalid one is Text. An array is JSON, which is
+// always compact.
 const (
 	Null Kind = iota
 	Bool
 	Integer
 	Float
 	Digits
+	Time
 	Text
 	Bytes
 	JSON
@@ -68,7 +70,7 @@ func (c *Cell) value() (any, error) {
 		return strconv.ParseFloat(text, 64)
 	case Digits:
 		return Decimal(text), nil
-	case Text:
+	case Time, Text:
 		return text, nil
 	case Bytes:
 		return []byte(text), nil
@@ -177,7 +179,7 @@ func (c *Cell) setFloat(number float64, bits int) error {
 }
 
 func (c *Cell) setTime(t time.Time) {
-	c.Kind, c.Data = Text, t.AppendFormat(c.Data[:0], time.RFC3339Nano)
+	c.Kind, c.Data = Time, t.AppendFormat(c.Data[:0], time.RFC3339Nano)
 }
 
 // setWallClock and setDate take a time in UTC, and cut RFC 3339 short, because the

@@ -1,0 +1,149 @@
+package export
+
+import (
+	"bytes"
+	"database/sql"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/connect"
+	"github.com/riffle-db/riffle/internal/pagejson"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newJob returns an export of the table t, which schema makes in folder.
+func newJob(t *testing.T, folder, schema string, key []byte) Job {
+	path := filepath.Join(folder, "shop.db")
+	setup, err := sql.Open("sqlite", path)
+	must(t, err)
+	_, err = setup.Exec(schema)
+	must(t, err)
+	must(t, setup.Close())
+	db, err := connect.Open(t.Context(), "sqlite:"+path, connect.Options{Access: connect.ReadPool, ConnectTimeout: time.Minute})
+	must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	pager, err := riffle.New(db.Engine(), riffle.WithKey(key), riffle.WithoutFolding())
+	must(t, err)
+	return Job{Pager: pager, DB: db, Statement: "SELECT * FROM t", Format: Format{Name: CSV}, Workers: 1, Progress: func(int64) {}}
+}
+
+// largestWrite is a buffer that remembers its largest write.
+type largestWrite struct {
+	bytes.Buffer
+	largest int
+}
+
+func (w *largestWrite) Write(text []byte) (int, error) {
+	w.largest = max(w.largest, len(text))
+	return w.Buffer.Write(text)
+}
+
+func TestRowsThatTurnWideComeInSmallBatches(t *testing.T) {
+	const rows, narrow, width = 1400, 1200, 100_000
+	job := newJob(t, t.TempDir(), fmt.Sprintf(`
+		CREATE TABLE t (id INTEGER PRIMARY KEY, body TEXT);
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+		INSERT INTO t SELECT i, iif(i > %d, printf('%%.*c', %d, 'x'), 'x') FROM n`, rows, narrow, width), make([]byte, 32))
+	want := []byte("id,body\n")
+	for id, body := 1, "x"; id <= rows; id++ {
+		if id == narrow+1 {
+			body = strings.Repeat("x", width)
+		}
+		want = fmt.Appendf(want, "%d,%s\n", id, body)
+	}
+	for _, job.Workers = range []int{1, 4} {
+		var got largestWrite
+		must(t, job.ToWriter(t.Context(), &got))
+		if !bytes.Equal(got.Bytes(), want) || got.largest > overshoot*mostBytes+width+10 {
+			t.Errorf("%d workers wrote %d bytes, %d at once; want the %d of the table", job.Workers, got.Len(), got.largest, len(want))
+		}
+	}
+}
+
+func TestGatherDropsAbandonedRows(t *testing.T) {
+	if got := gather([]byte("..a\n...b\nc\n."), []line{{2, 4}, {7, 9}, {9, 11}}); string(got) != "a\nb\nc\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnyTextReadsBack(t *testing.T) {
+	columns := []riffle.Column{{Name: "a"}}
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringOf(rapid.RuneFrom([]rune("aN1.\\\"',\n\t =+-@\x00\u2028é＝"))).Draw(t, "text")
+		encode := func(format Format) []byte {
+			e, _ := format.encoder(columns)
+			row, err := e.appendRow(nil, []connect.Cell{{Kind: connect.Text, Data: []byte(text)}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return row
+		}
+		field := func(format Format) string {
+			records, err := csv.NewReader(bytes.NewReader(encode(format))).ReadAll()
+			if err != nil || len(records) != 1 || len(records[0]) != 1 {
+				t.Fatalf("%q reads as %q (%v)", encode(format), records, err)
+			}
+			return records[0][0]
+		}
+		if got := field(Format{Name: CSV, Raw: true}); got != text {
+			t.Errorf("raw CSV gives %q", got)
+		}
+		guarded := field(Format{Name: CSV})
+		if start := strings.TrimSpace(guarded); start != "" && strings.ContainsRune("=+-@＝", []rune(start)[0]) && !negativeNumber.MatchString(start) {
+			t.Errorf("a spreadsheet would run %q", guarded)
+		}
+		if isFormula([]byte(guarded)) {
+			guarded = strings.TrimPrefix(guarded, "'")
+		}
+		if guarded != text {
+			t.Errorf("without its guard the text is %q", guarded)
+		}
+		if want, _ := pagejson.Value(map[string]string{"a": text}); string(encode(Format{Name: JSONL})) != string(want)+"\n" {
+			t.Errorf("JSON Lines gives %q, and a page %q", encode(Format{Name: JSONL}), want)
+		}
+	})
+}
+
+// Checkpoints never expire, so this one must always be able to go on.
+func TestCheckpointOfVersion1GoesOn(t *testing.T) {
+	folder := t.TempDir()
+	must(t, os.CopyFS(folder, os.DirFS("testdata/version1")))
+	path, out := filepath.Join(folder, "job.json"), filepath.Join(folder, "out.csv")
+	checkpoint, err := OpenCheckpoint(path)
+	must(t, err)
+	job := newJob(t, folder, `
+		CREATE TABLE t (id INTEGER PRIMARY KEY);
+		WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 130) INSERT INTO t SELECT i FROM n`, checkpoint.Key())
+	outcome, err := job.Resume(t.Context(), File{Path: out}, checkpoint)
+	must(t, err)
+	got, err := os.ReadFile(out)
+	must(t, err)
+	if outcome != (Outcome{Rows: 130, Earlier: 128}) || !bytes.HasSuffix(got, []byte("\n127\n128\n129\n130\n")) {
+		t.Errorf("got %+v and %q", outcome, got)
+	}
+
+	saved, err := checkpoint.load()
+	must(t, err)
+	saved.Rows++
+	edited, err := json.Marshal(saved)
+	must(t, err)
+	must(t, os.WriteFile(path, edited, 0o600))
+	if _, err := OpenCheckpoint(path); err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("an edited checkpoint gives %v", err)
+	}
+}

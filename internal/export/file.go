@@ -1,0 +1,113 @@
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/riffle-db/riffle/internal/wholefile"
+)
+
+// File is where an export goes.
+type File struct {
+	Path string
+	// Overwrite allows a file that is there to be replaced.
+	Overwrite bool
+}
+
+var errLocked = errors.New("another export is writing it")
+
+func (f File) inTheWay() error {
+	return fmt.Errorf("%s exists; give --overwrite to replace it, or another --out", f.Path)
+}
+
+// ToFile writes the whole result to a file, which appears only once it is complete.
+// A pipe or a terminal is written to as the rows come.
+func (j Job) ToFile(ctx context.Context, out File) error {
+	e, err := j.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	write := func(file *os.File) error { return e.stream(ctx, file) }
+
+	_, err = os.Lstat(out.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = wholefile.Write(out.Path, 0o666, write, wholefile.Add); errors.Is(err, fs.ErrExist) {
+			return out.inTheWay()
+		}
+		return err
+	}
+	info, err := os.Stat(out.Path)
+	switch {
+	case err != nil:
+		return err
+	case info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0:
+		stream, err := os.OpenFile(out.Path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(stream), stream.Close())
+	case info.Mode().IsRegular() && !out.Overwrite:
+		return out.inTheWay()
+	}
+	old, err := openLocked(out.Path, 0)
+	if err != nil {
+		return err
+	}
+	defer old.Close()
+	return wholefile.Write(resolve(out.Path), info.Mode().Perm(), write, func(draft, path string) error {
+		_ = old.Close() // Windows replaces no open file
+		return os.Rename(draft, path)
+	})
+}
+
+// openLocked opens a regular file that no other export has open. The lock ends with
+// the file or the process.
+func openLocked(path string, flags int) (*os.File, error) {
+	if err := checkRegular(path); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|flags, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(file); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot lock %s: %w", path, err), file.Close())
+	}
+	return file, nil
+}
+
+// checkRegular comes before opening, which for a pipe would wait.
+func checkRegular(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	return nil
+}
+
+// resolve returns an absolute path without links, as far as the file or its folder exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(folder, filepath.Base(path))
+	}
+	return path
+}
+
+// SameFile reports that two paths lead to one file, or would once it is created.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	if errA == nil && errB == nil {
+		return os.SameFile(infoA, infoB)
+	}
+	return resolve(a) == resolve(b)
+}
