@@ -165,11 +165,11 @@ func (b *batchCommand) change(cmd *cobra.Command, db riffle.Database) error {
 	err = errors.Join(err, b.writeResult(cmd, result, time.Since(start)))
 	switch {
 	case !result.Finished && err == nil:
-		return errors.New("--max-time has ended this run. " + goOn)
+		return errors.New("--max-time is up and the job is not finished; " + goOn)
 	case !result.Finished && cmd.Context().Err() != nil:
-		cmd.PrintErrln(goOn)
+		cmd.PrintErrln("The job is not finished; " + goOn + ".")
 	case !result.Finished:
-		return fmt.Errorf("%w\nOnce that is mended, run the same command again to go on", err)
+		return fmt.Errorf("%w\nOnce that is mended, %s", err, goOn)
 	case err != nil:
 		return fmt.Errorf("the job has finished, but: %w", err)
 	case !job.Analyze && result.Batches > 0 && result.Rows+result.Earlier >= manyRows:
@@ -178,4 +178,4 @@ func (b *batchCommand) change(cmd *cobra.Command, db riffle.Database) error {
 	return err
 }
 
-const goOn = "The job is not finished; run the same command again to go on."
+const goOn = "run the same command again to go on"
