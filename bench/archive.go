@@ -65,7 +65,9 @@ func printArchiveHeading(s *session) {
 	fmt.Fprintf(s.out, "\n### Batch jobs on the older two thirds of %d rows\n\n", s.rows)
 	fmt.Fprintf(s.out, "Thousands of rows a second, the median of %d runs, each on a new table with an index on created_at.\n", s.samples)
 	fmt.Fprintln(s.out, "Bare is one transaction in one database: the UPDATE, the DELETE, or INSERT..SELECT and DELETE.")
-	printHeader(s.out, "Engine", "Job", "Riffle", "Bare", archiveGoal.title("Riffle ÷ bare")+" for an archive in one database", "pt-archiver, bulk", "Riffle ÷ pt-archiver")
+	fmt.Fprintf(s.out, "Bare in batches is a transaction for each %d ids, with no search for keys and no record of progress.\n", bareBatch)
+	printHeader(s.out, "Engine", "Job", "Riffle", "Bare", archiveGoal.title("Riffle ÷ bare")+" for an archive in one database",
+		"Bare in batches", "Riffle ÷ that", "pt-archiver, bulk", "Riffle ÷ pt-archiver")
 }
 
 // bulkTrial is a case on one target.
@@ -90,7 +92,7 @@ func (e *bulkEntrant) result() *result {
 }
 
 func (t bulkTrial) where() string {
-	where := "created_at < " + t.c.timeAt(fmt.Sprint(t.c.data.rows*10*2/3))
+	where := "created_at < '" + opening.Add(time.Duration(t.c.data.rows)*10*time.Second*2/3).Format(t.c.timeLayout) + "'" // orders are 10 s apart
 	switch {
 	case !t.clock:
 		return where
@@ -107,9 +109,10 @@ func (t bulkTrial) measure(ctx context.Context, s *session) error {
 		into = t.other
 	}
 	own := &bulkEntrant{name: "riffle", into: into, run: t.riffle}
-	bare := &bulkEntrant{name: "bare", into: t.c, run: t.bare}
+	bare := &bulkEntrant{name: "bare", into: t.c, run: func(ctx context.Context) error { return t.bare(ctx, t.where()) }}
+	batched := &bulkEntrant{name: "batched", into: t.c, run: t.bareInBatches}
 	peer := &bulkEntrant{name: "peer", into: into, run: func(ctx context.Context) error { return ptArchive(ctx, t.c, into, t.where()) }}
-	entrants := []*bulkEntrant{own, bare}
+	entrants := []*bulkEntrant{own, bare, batched}
 	if t.moves && !s.floorOnly && canPtArchive(ctx, t.c) {
 		entrants = append(entrants, peer)
 	}
@@ -131,7 +134,7 @@ func (t bulkTrial) measure(ctx context.Context, s *session) error {
 		return threeDigits(float64(rows) / 1000 / e.result().time.Seconds())
 	}
 	printRow(s.out, t.c.name, t.name, rate(own), rate(bare), archiveGoal.onlyIf(t.moves && !t.apart).cell(bare.result(), own.result()),
-		rate(peer), ratioCell(peer.result(), own.result()))
+		rate(batched), ratioCell(batched.result(), own.result()), rate(peer), ratioCell(peer.result(), own.result()))
 	return t.dropTables(ctx, into)
 }
 
@@ -184,7 +187,19 @@ func (t bulkTrial) riffle(ctx context.Context) error {
 	return err
 }
 
-func (t bulkTrial) bare(ctx context.Context) error {
+// bareBatch is also the size of pt-archiver's batches.
+const bareBatch = 10_000
+
+func (t bulkTrial) bareInBatches(ctx context.Context) error {
+	for id := 0; id < t.c.data.rows; id += bareBatch {
+		if err := t.bare(ctx, fmt.Sprintf("id > %d AND id <= %d AND %s", id, id+bareBatch, t.where())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t bulkTrial) bare(ctx context.Context, where string) error {
 	statements := []string{"DELETE FROM live"}
 	if t.set != "" {
 		statements = []string{"UPDATE live SET " + t.set}
@@ -196,7 +211,7 @@ func (t bulkTrial) bare(ctx context.Context) error {
 		return err
 	}
 	for _, text := range statements {
-		if _, err := tx.ExecContext(ctx, text+" WHERE "+t.where()); err != nil {
+		if _, err := tx.ExecContext(ctx, text+" WHERE "+where); err != nil {
 			return errors.Join(err, tx.Rollback())
 		}
 	}

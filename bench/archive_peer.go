@@ -30,7 +30,7 @@ func ptArchive(ctx context.Context, from, into *connection, where string) error 
 		return fmt.Sprintf("%s,u=%s,L=1,D=%s,t=%s", address, server.User.Username(), c.data.database(), name)
 	}
 	command := exec.CommandContext(ctx, "pt-archiver", "--source", table(from, "live"), "--dest", table(into, "cold"), "--where", where,
-		"--bulk-insert", "--bulk-delete", "--limit", "10000", "--commit-each", "--no-check-charset", "--no-version-check")
+		"--bulk-insert", "--bulk-delete", "--limit", fmt.Sprint(bareBatch), "--commit-each", "--no-check-charset", "--no-version-check")
 	password, _ := server.User.Password()
 	command.Env = append(os.Environ(), "MYSQL_PWD="+password)
 	if output, err := command.CombinedOutput(); err != nil {
