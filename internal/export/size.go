@@ -14,7 +14,7 @@ const (
 
 	// A batch aims at mostBytes of text, or at its worker's share of allBytes.
 	mostBytes  = 2 << 20
-	allBytes   = 8 << 20
+	allBytes   = 4 << 20
 	leastBytes = 64 << 10
 	// overshoot is how many times its aim a batch may reach before it is given up.
 	overshoot = 2
