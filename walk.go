@@ -3,11 +3,20 @@ package riffle
 import (
 	"context"
 	"iter"
+	"time"
 )
 
-// All yields every row in order. It reads a page at a time and holds no
-// connection while the loop body runs. An error is the last thing yielded.
-// [Query.Batches] adds checkpoints and prefetch.
+// Larger batches spare round trips. Growing only while they are quick keeps wide
+// rows from filling memory.
+const (
+	quickBatch   = 10 * time.Millisecond
+	largestBatch = 8 * batchSize
+)
+
+// All yields every row in order. It reads 1,000 to 8,000 at a time, or
+// [Limits.MaxPageSize] if that is under 1,000, and holds no connection while the loop
+// body runs. An error is the last thing yielded. [Query.Batches] adds checkpoints
+// and prefetch.
 func (q *Query[T]) All(ctx context.Context, args ...any) iter.Seq2[T, error] {
 	return q.walk(ctx, false, args)
 }
@@ -22,9 +31,11 @@ func (q *Query[T]) walk(ctx context.Context, backward bool, args []any) iter.Seq
 		bound, err := q.latest.Load().Bind(args)
 		w := &walker[T]{query: q, args: bound, size: min(batchSize, q.pager.limits.MaxPageSize), backward: backward}
 		for err == nil {
+			start := time.Now()
 			if err = w.advance(ctx); err != nil {
 				break
 			}
+			w.size = nextSize(w.size, time.Since(start))
 			for _, row := range w.page.Rows {
 				if !yield(row, nil) {
 					return
@@ -37,6 +48,18 @@ func (q *Query[T]) walk(ctx context.Context, backward bool, args []any) iter.Seq
 		var zero T
 		yield(zero, err)
 	}
+}
+
+// nextSize returns the size of the batch after one that took so long. A size that
+// [Limits.MaxPageSize] has kept below batchSize stays.
+func nextSize(size int, took time.Duration) int {
+	switch {
+	case took < quickBatch && size >= batchSize && size < largestBatch:
+		return 2 * size
+	case took > 4*quickBatch && size > batchSize:
+		return size / 2
+	}
+	return size
 }
 
 // Pages yields the page that req names and then each further page in the same

@@ -14,7 +14,7 @@ import (
 	"github.com/riffle-db/riffle"
 )
 
-// walkBatch is the size of every contender's batches.
+// walkBatch is the size of the batches of every contender but All, which picks its own.
 const walkBatch = 1000
 
 var (
@@ -50,7 +50,7 @@ func planWalks(ctx context.Context, s *session) (steps []step, err error) {
 				continue
 			}
 			if c == nil {
-				if c, err = s.open(ctx, t, dataset{rows: s.rows}); err != nil {
+				if c, err = s.open(ctx, t, dataset{rows: s.rows, computed: true}); err != nil {
 					return nil, err
 				}
 			}
@@ -64,7 +64,7 @@ func planWalks(ctx context.Context, s *session) (steps []step, err error) {
 }
 
 func printWalkHeading(s *session) {
-	fmt.Fprintf(s.out, "\n### Walks over %d rows by id, in batches of %d\n\n", s.rows, walkBatch)
+	fmt.Fprintf(s.out, "\n### Walks over %d rows by id\n\nAll picks its own batch size, and the others read %d rows at a time.\n", s.rows, walkBatch)
 	fmt.Fprintf(s.out, "Thousands of rows a second, the median of %d walks. The loop body is idle, or encodes the row as JSON.\n", s.samples)
 	printHeader(s.out, "Engine", "Body", "All", "Batches", "With prefetch", "Hand-written loop", "One statement", "FindInBatches",
 		loopGoal.title("All ÷ loop"), prefetchGoal.title("Prefetch ÷ FindInBatches"))

@@ -154,7 +154,7 @@ func testSplitByPageIndex(f *IndexFixture) {
 		f.wantParts(q, riffle.Walk{Range: halves[1]}, 2100, shares[1])
 		return q
 	}
-	divide()
+	f.wantRows("All, in batches that grow", collect(f.fixture, divide().All(f.Context())), f.unpaged(query).rows)
 	spec := f.spec("{t}", "v DESC, id")
 	spec.Spacing = 200
 	f.must(f.build(f.Context(), f.Pool(), spec))

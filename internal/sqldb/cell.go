@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"slices"
 	"time"
 
 	"github.com/riffle-db/riffle/internal/sqlengine"
@@ -51,6 +52,14 @@ func (c *cell) assign(dest any) bool {
 		return assignSame(c, dest)
 	case *time.Time:
 		return assignSame(c, dest)
+	case *any:
+		if dest == nil || c.isBytes && len(c.bytes) == 0 { // which may have been nil or empty
+			return false
+		}
+		if *dest = c.value; c.isBytes {
+			*dest = slices.Clone(c.bytes)
+		}
+		return true
 	case **string:
 		return assignNullable(c, dest, (*cell).assignString)
 	case **int64:

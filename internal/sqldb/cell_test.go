@@ -15,7 +15,7 @@ func TestAssignAgreesWithDatabaseSQL(t *testing.T) {
 	for _, src := range []any{nil, int64(-7), 1.5, true, "", "7", []byte{}, []byte("7"), time.Unix(7, 0)} {
 		for _, reference := range []sql.Scanner{
 			new(sql.Null[string]), new(sql.Null[int64]), new(sql.Null[int]), new(sql.Null[float64]), new(sql.Null[bool]),
-			new(sql.Null[time.Time]), new(sql.Null[*string]), new(sql.Null[*int64]), new(sql.Null[*time.Time]),
+			new(sql.Null[time.Time]), new(sql.Null[*string]), new(sql.Null[*int64]), new(sql.Null[*time.Time]), new(sql.Null[any]),
 		} {
 			err := reference.Scan(src)
 			want := reflect.ValueOf(reference).Elem().Field(0)
@@ -25,13 +25,13 @@ func TestAssignAgreesWithDatabaseSQL(t *testing.T) {
 				continue
 			}
 			assigned++
-			nullIntoValue := src == nil && want.Kind() != reflect.Pointer
+			nullIntoValue := src == nil && want.Kind() != reflect.Pointer && want.Kind() != reflect.Interface
 			if diff := cmp.Diff(want.Interface(), got.Elem().Interface()); err != nil || diff != "" || nullIntoValue {
 				t.Errorf("%#v into %v: %v %s", src, want.Type(), err, diff)
 			}
 		}
 	}
-	if assigned != 18 {
-		t.Errorf("%d pairs took the short way, want 18", assigned)
+	if assigned != 26 {
+		t.Errorf("%d pairs took the short way, want 26", assigned)
 	}
 }

@@ -84,21 +84,24 @@ func (r *rows) Peek(columns []int, into []sqlengine.Value) error {
 }
 
 func (r *rows) Scan(dest []any) error {
+	assigned := 0
+	for r.peeked && assigned < len(dest) && r.cells[assigned].assign(dest[assigned]) {
+		assigned++
+	}
+	if assigned == len(dest) {
+		return nil
+	}
 	names, err := r.Names()
 	if err != nil {
 		return err
 	}
 	r.scan = r.scan[:0]
-	done := true
 	for i := range names {
-		if i >= len(dest) || r.peeked && r.cells[i].assign(dest[i]) {
+		if i < assigned || i >= len(dest) || i > assigned && r.peeked && r.cells[i].assign(dest[i]) {
 			r.scan = append(r.scan, ignored{})
 		} else {
-			r.scan, done = append(r.scan, dest[i]), false
+			r.scan = append(r.scan, dest[i])
 		}
-	}
-	if done {
-		return nil
 	}
 	return r.Rows.Scan(r.scan...)
 }

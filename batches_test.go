@@ -111,6 +111,19 @@ func TestBreakLetsAQuickPrefetchFinishAndCancelsAStuckOne(t *testing.T) {
 	}
 }
 
+func TestAllGrowsItsBatchesOnlyWhileTheyAreQuick(t *testing.T) {
+	const quick, usual, slow = time.Millisecond, 20 * time.Millisecond, time.Second
+	for _, c := range []struct {
+		size int
+		took time.Duration
+		want int
+	}{{1000, quick, 2000}, {8000, quick, 8000}, {4, quick, 4}, {2000, usual, 2000}, {2000, slow, 1000}, {1000, slow, 1000}} {
+		if got := nextSize(c.size, c.took); got != c.want {
+			t.Errorf("after %d rows in %v: got %d, want %d", c.size, c.took, got, c.want)
+		}
+	}
+}
+
 func TestAPanicWhilePrefetchingReachesTheLoop(t *testing.T) {
 	testNarrowLine(t, true, func(t *testing.T, _ narrowLine, q *Query[int]) {
 		q, err := PrepareFunc(t.Context(), q.pager, "", func(row Row) (n int, err error) {
