@@ -356,11 +356,15 @@ func TestExportInASnapshotMissesLaterWrites(t *testing.T) {
 	})
 }
 
-func TestExportEndsWithItsPipe(t *testing.T) {
+func TestExportEndsOnAClosedOrFullPipe(t *testing.T) {
 	onEngines(t, []testEngine{sqliteEngine}, func(f fixture) {
 		f.createEvents()
 		p, _, pipe := f.startPiped("--workers", "2")
 		must(f.T, pipe.Close())
 		p.wantFailure(f.T, "the pipe was closed")
+
+		p, _, _ = f.startPiped()
+		must(f.T, p.Process.Signal(os.Interrupt))
+		p.wantFailure(f.T, "riffle: interrupted")
 	})
 }

@@ -89,10 +89,22 @@ func (j Job) ToWriter(ctx context.Context, w io.Writer) error {
 	return e.stream(ctx, w)
 }
 
+// stream leaves behind a write that is still blocked a second after ctx ends.
 func (e *export) stream(ctx context.Context, w io.Writer) error {
+	overdue := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, func() { close(overdue) }) })()
 	return e.run(ctx, position{}, func(c chunk) error {
-		_, err := w.Write(c.text)
-		return err
+		done := make(chan error, 1)
+		go func() {
+			_, err := w.Write(c.text)
+			done <- err
+		}()
+		select {
+		case err := <-done:
+			return err
+		case <-overdue:
+			return ctx.Err()
+		}
 	})
 }
 
