@@ -72,7 +72,7 @@ func printWalkHeading(s *session) {
 
 func measureWalks(ctx context.Context, s *session, c *connection, body walkBody) error {
 	log.Printf("%s/%s", c.name, body.name)
-	query, err := prepareRiffle(ctx, c, whole(byID), riffle.Limits{})
+	query, err := prepareRiffle(ctx, c, whole(byID), riffle.Limits{}, riffle.WithoutFolding())
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"database/sql"
 	"slices"
 	"time"
 
@@ -66,6 +67,11 @@ func (c *cell) assign(dest any) bool {
 		return assignNullable(c, dest, assignSame)
 	case **time.Time:
 		return assignNullable(c, dest, assignSame)
+	case sql.Scanner: // the second pass meets any error again, and names the column
+		if c.isBytes {
+			return len(c.bytes) > 0 && dest.Scan(c.bytes) == nil
+		}
+		return dest.Scan(c.value) == nil
 	}
 	return false
 }

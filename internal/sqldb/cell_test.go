@@ -35,3 +35,23 @@ func TestAssignAgreesWithDatabaseSQL(t *testing.T) {
 		t.Errorf("%d pairs took the short way, want 26", assigned)
 	}
 }
+
+func TestAssignToAScanner(t *testing.T) {
+	for _, c := range []struct {
+		src  any
+		want sql.NullInt64
+		ok   bool
+	}{
+		{int64(7), sql.NullInt64{Int64: 7, Valid: true}, true},
+		{[]byte("7"), sql.NullInt64{Int64: 7, Valid: true}, true},
+		{src: nil, ok: true},
+		{src: "seven"},
+	} {
+		var from cell
+		got := sql.NullInt64{Int64: 1, Valid: true}
+		_ = from.Scan(c.src)
+		if ok := from.assign(&got); ok != c.ok || ok && got != c.want {
+			t.Errorf("%#v: got %v, %t", c.src, got, ok)
+		}
+	}
+}
