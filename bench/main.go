@@ -19,6 +19,10 @@
 //	go run . -page-index -engines mysql -parts jumps -run range -floor-only -cpuprofile cpu.prof
 //	go tool pprof -tagfocus contender=jump cpu.prof
 //
+// With -archive it measures batch jobs, and pt-archiver if that is on the PATH.
+//
+// With -walk it measures the iterators on the whole table.
+//
 // It fails if any contender but the peer returns a wrong page.
 package main
 
@@ -45,7 +49,8 @@ type options struct {
 	rows, size, rounds, samples                    int
 	budget                                         time.Duration
 	dir, cpuProfile                                string
-	jumps, pageIndex                               bool
+	jumps, pageIndex, archive, walk                bool
+	export                                         bool
 	mirror, background, floorOnly, reload, verbose bool
 }
 
@@ -80,22 +85,32 @@ func parseFlags(args []string) (opts options, err error) {
 	flags.BoolVar(&opts.floorOnly, "floor-only", false, "leave out the peer and OFFSET, and with -page-index the deferred join, COUNT(*) and warming the caches")
 	flags.BoolVar(&opts.jumps, "jumps", false, "measure numbered pages beside OFFSET, on narrow and wide rows, instead of cursor pages")
 	flags.BoolVar(&opts.pageIndex, "page-index", false, "measure the page index, on -rows and a tenth as many, instead of cursor pages")
+	flags.BoolVar(&opts.walk, "walk", false, "measure walks over the whole table, -samples times each, instead of cursor pages")
+	flags.BoolVar(&opts.archive, "archive", false, "measure batch archive, update and delete, -samples times each, on -rows or 300000, instead of cursor pages")
+	flags.BoolVar(&opts.export, "export", false, "measure riffle export beside the clients on the PATH, -samples times each, on -rows or 10000000, instead of cursor pages")
 	parts := flags.String("parts", indexPartNames(), "with -page-index, the `list` of parts to measure")
 	flags.BoolVar(&opts.reload, "reload", false, "load the rows again, even if they are there")
 	flags.BoolVar(&opts.verbose, "v", false, "also list every contender's time")
 	if err := flags.Parse(args); err != nil {
 		return opts, err
 	}
-	if opts.pageIndex {
+	if opts.pageIndex || opts.export {
 		opts.rows = cmp.Or(opts.rows, 10_000_000)
+	}
+	if opts.archive {
+		opts.rows = cmp.Or(opts.rows, 300_000)
 	}
 	switch opts.rows = cmp.Or(opts.rows, 2_000_000); {
 	case flags.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case min(opts.size, opts.rounds, opts.samples) < 1:
 		return opts, errors.New("-size, -rounds and -samples must be at least 1")
-	case opts.jumps && opts.pageIndex:
-		return opts, errors.New("-jumps and -page-index exclude each other")
+	case opts.jumps && opts.pageIndex, opts.walk && (opts.jumps || opts.pageIndex):
+		return opts, errors.New("-jumps, -page-index and -walk exclude each other")
+	case opts.archive && (opts.jumps || opts.pageIndex || opts.walk):
+		return opts, errors.New("-archive excludes the other modes")
+	case opts.export && (opts.jumps || opts.pageIndex || opts.walk || opts.archive):
+		return opts, errors.New("-export excludes the other modes")
 	case opts.pageIndex && opts.rows < 10*usualBacklog:
 		return opts, fmt.Errorf("-page-index needs -rows of at least %d, for its backlogs", 10*usualBacklog)
 	case opts.rows/500 < opts.size:

@@ -11,6 +11,9 @@ func TestContendersAgree(t *testing.T) {
 	modes := []struct{ name, flags, lastTable string }{
 		{"cursors", "-mirror -v", "### Goals"},
 		{"jumps", "-jumps", "wide rows"},
+		{"walks", "-walk", "FindInBatches"},
+		{"archives", "-archive -run=archive-apart|update", "Batch jobs"},
+		{"exports", "-export -run=checkpoint", "riffle export --checkpoint"},
 		{"page index", "-page-index", "A bulk load"},
 	}
 	for _, mode := range modes {

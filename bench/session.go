@@ -35,6 +35,12 @@ func run(ctx context.Context, opts options, w io.Writer) error {
 		plan = planJumps
 	} else if opts.pageIndex {
 		plan = planPageIndex
+	} else if opts.archive {
+		plan = planArchives
+	} else if opts.walk {
+		plan = planWalks
+	} else if opts.export {
+		plan = planExports
 	}
 	steps, err := plan(ctx, s)
 	if err != nil {
