@@ -10,10 +10,9 @@ import (
 )
 
 // archive moves rows within one database, each batch in one transaction.
-type archive struct {
-	*destination
-	analyze bool
-}
+type archive struct{ *destination }
+
+func (Archive) assignments() string { return "" }
 
 func (a Archive) prepare(ctx context.Context, r *runner) (operation, error) {
 	d, err := newDestination(ctx, r.walker, a)
@@ -21,9 +20,9 @@ func (a Archive) prepare(ctx context.Context, r *runner) (operation, error) {
 		return nil, err
 	}
 	if d.remote {
-		return &transfer{archive{d, r.Analyze}}, nil
+		return &transfer{archive{d}}, nil
 	}
-	return &archive{d, r.Analyze}, nil
+	return &archive{d}, nil
 }
 
 func (a *archive) about() string { return "moved to " + a.Schema + "." + a.Table }
@@ -36,16 +35,17 @@ func (a *archive) setUp(ctx context.Context) error {
 	}
 	to := a.Session(ctx)
 	if _, err := to.Exec(a.create); err != nil {
-		return err
+		if fields, _ := a.Dialect.Fields(to, a.Home); len(fields) == 0 { // or else another run got there first
+			return err
+		}
 	}
 	return a.check(a.source.Session(ctx), to)
 }
 
-func (a *archive) finish(ctx context.Context, _ *record) error {
-	if !a.analyze {
-		return nil
-	}
-	return analyze(ctx, a.Located)
+func (*archive) finish(context.Context, *record) error { return nil }
+
+func (a *archive) tables() []*sqlengine.Located {
+	return []*sqlengine.Located{a.source.Located, a.Located}
 }
 
 // errUneven undoes a batch that is worth another try.
@@ -132,7 +132,7 @@ func (a *archive) moveKeys(s sqlengine.Session, run sqlengine.Run) (int64, error
 		}
 		if put, deleted, err := a.move(s, c, among); err != nil {
 			return 0, err
-		} else if put != deleted {
+		} else if put != deleted || put != int64(len(some)) {
 			return 0, a.errSwallowed(put, deleted)
 		}
 	}

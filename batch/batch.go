@@ -1,9 +1,9 @@
 // Package batch updates, deletes and archives many rows in short transactions.
 //
-// A job walks its table by a unique key, up to the row that was last when it began.
-// Each batch checks the condition again as it writes, and records its progress in
-// the same transaction. So each row is changed once, whatever crashes, and running
-// the job again goes on where it stopped. The record is a row in the table
+// A job walks its table by a unique key, up to the last row that met the condition
+// when it began. Each batch checks the condition again as it writes, and records its
+// progress in the same transaction. So each row is changed once, whatever crashes, and
+// running the job again goes on where it stopped. The record is a row in the table
 // riffle_jobs, which is created beside the job's own.
 //
 // The functions here take a pool or a connection, not a transaction. Tables are
@@ -57,6 +57,8 @@ type Job struct {
 
 // Action is an [Update], a [Delete] or an [Archive].
 type Action interface {
+	// assignments returns the SET clause, if the action has one.
+	assignments() string
 	// prepare changes nothing.
 	prepare(ctx context.Context, r *runner) (operation, error)
 }

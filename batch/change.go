@@ -12,6 +12,10 @@ import (
 // change is an update or a deletion: one statement for each run.
 type change struct{ walker *sqlengine.Walker }
 
+func (Delete) assignments() string { return "" }
+
+func (u Update) assignments() string { return u.Set }
+
 func (Delete) prepare(_ context.Context, r *runner) (operation, error) { return change{r.walker}, nil }
 
 func (u Update) prepare(ctx context.Context, r *runner) (operation, error) {
@@ -42,12 +46,14 @@ func (change) setUp(context.Context) error { return nil }
 
 func (change) finish(context.Context, *record) error { return nil }
 
+func (c change) tables() []*sqlengine.Located { return []*sqlengine.Located{c.walker.Located} }
+
 func (c change) template(composer *sqlengine.Composer, run sqlengine.Run) (string, error) {
 	within, err := c.walker.Within(composer, run)
 	if c.walker.Set == "" {
 		return deleteWhere(c.walker.Located, within), err
 	}
-	return "UPDATE " + c.walker.Written.String() + " SET " + c.walker.Set + " WHERE " + within, err
+	return c.walker.Update(within), err
 }
 
 func deleteWhere(table *sqlengine.Located, condition string) string {

@@ -30,7 +30,7 @@ type destination struct {
 type pair struct{ from, to sqlengine.Field }
 
 func newDestination(ctx context.Context, source *sqlengine.Walker, a Archive) (d *destination, err error) {
-	d = &destination{source: source, remote: a.DB != nil}
+	d = &destination{source: source, remote: a.DB != nil && !source.IsOn(a.DB)}
 	if d.remote {
 		d.Located, err = sqlengine.Locate(ctx, a.DB, a.Into)
 	} else {
@@ -43,6 +43,10 @@ func newDestination(ctx context.Context, source *sqlengine.Walker, a Archive) (d
 		return nil, engine.Errorf(riffle.ErrConfig, "the destination is on another kind of database")
 	case !d.remote && d.Qualified() == source.Qualified():
 		return nil, engine.Errorf(ErrRefused, "%s is both the source and the destination", d.Table)
+	case !d.remote && d.Schema != source.Schema && d.Dialect.Bulk().SchemasApart:
+		return nil, engine.Errorf(ErrRefused, "a crash could commit to %s and not to %s; give the destination's file as another database", source.Schema, d.Schema)
+	case d.remote && source.UniqueKey() == nil:
+		return nil, engine.Errorf(ErrRefused, "to be moved to another database, the rows of %s need a primary key", source.Table)
 	}
 	from, to := source.Session(ctx), d.Session(ctx)
 	if err := d.checkCascades(from); err != nil {
@@ -79,8 +83,6 @@ func (d *destination) design(from sqlengine.Session) error {
 			key[i] = d.Quote(key[i])
 		}
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
-	} else if d.remote {
-		return d.lacksKey()
 	}
 	d.create = "CREATE TABLE IF NOT EXISTS " + d.Qualified() + " (" + strings.Join(parts, ", ") + ")" + d.Dialect.Bulk().TableOptions
 	return err
@@ -92,7 +94,7 @@ func (d *destination) lacksKey() error {
 
 // check refuses a destination that could lose a row or a value, and sets the pairs.
 func (d *destination) check(from, to sqlengine.Session) (err error) {
-	if err := checkRollsBack(to, d.Located); err != nil {
+	if err := checkSafety(to, d.Located, sqlengine.Durable); err != nil {
 		return err
 	}
 	if d.remote {

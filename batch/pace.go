@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -50,7 +49,7 @@ func newPacer(ctx context.Context, pace Pace, target time.Duration, note func(st
 			_, err = lag(ctx)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell the lag of replica %d: %w", i+1, err)
+			return nil, engine.Errorf(riffle.ErrConfig, "cannot tell the lag of replica %d: %w", i+1, err)
 		}
 		p.replicas = append(p.replicas, lag)
 	}
@@ -77,7 +76,8 @@ func (p *pacer) done(rows int64, took time.Duration) {
 
 // wait returns once the next batch may begin, or reports that the run is over.
 func (p *pacer) wait(ctx context.Context) (goOn bool, err error) {
-	if !p.sleep(ctx, time.Until(p.notBefore)) {
+	// Every run does a first batch, however long it took to plan.
+	if !p.notBefore.IsZero() && !p.sleep(ctx, time.Until(p.notBefore)) {
 		return false, ctx.Err()
 	}
 	for i, lag := range p.replicas {

@@ -73,9 +73,10 @@ func (l ledger) ensure(s sqlengine.Session) error {
 func (l ledger) read(s sqlengine.Session) (*record, error) {
 	var rec record
 	var text string
+	found := false
 	c := l.beside.Compose()
-	err := c.Query(s, "SELECT step, record FROM "+l.table()+" WHERE name = "+c.Bind(l.name)+" LIMIT 1", sqlengine.EachRow([]any{&rec.step, &text}, nil))
-	if err != nil || text == "" {
+	err := c.Query(s, "SELECT step, record FROM "+l.table()+" WHERE name = "+c.Bind(l.name)+" LIMIT 1", sqlengine.EachRow([]any{&rec.step, &text}, func() { found = true }))
+	if err != nil || !found {
 		return nil, err
 	}
 	if json.Unmarshal([]byte(text), &rec) != nil || rec.Format != recordFormat {
@@ -103,11 +104,15 @@ func (l ledger) begin(s sqlengine.Session, rec *record) (*record, error) {
 	return nil, err
 }
 
+// holding is the condition for the row of rec, and not of a later job by that name.
+func (l ledger) holding(c *sqlengine.Composer, rec *record) string {
+	return "name = " + c.Bind(l.name) + " AND record LIKE " + c.Bind(`%"id":"`+rec.ID+`"%`)
+}
+
 // claim locks the record for a transaction, or fails with errMoved.
 func (l ledger) claim(s sqlengine.Session, rec *record) error {
 	c := l.beside.Compose()
-	changed, err := c.Exec(s, "UPDATE "+l.table()+" SET step = step + 1 WHERE name = "+c.Bind(l.name)+" AND step = "+c.Bind(rec.step)+
-		" AND record LIKE "+c.Bind(`%"id":"`+rec.ID+`"%`))
+	changed, err := c.Exec(s, "UPDATE "+l.table()+" SET step = step + 1 WHERE step = "+c.Bind(rec.step)+" AND "+l.holding(c, rec))
 	if err == nil && changed == 0 {
 		return errMoved
 	}
@@ -121,8 +126,8 @@ func (l ledger) write(s sqlengine.Session, rec *record) error {
 	return err
 }
 
-func (l ledger) forget(s sqlengine.Session) error {
+func (l ledger) forget(s sqlengine.Session, rec *record) error {
 	c := l.beside.Compose()
-	_, err := c.Exec(s, "DELETE FROM "+l.table()+" WHERE name = "+c.Bind(l.name))
+	_, err := c.Exec(s, "DELETE FROM "+l.table()+" WHERE "+l.holding(c, rec))
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/riffle-db/riffle"
 	"github.com/riffle-db/riffle/internal/cursor"
@@ -29,6 +28,8 @@ type operation interface {
 	statements(run sqlengine.Run) ([]string, error)
 	// finish follows the last batch.
 	finish(ctx context.Context, rec *record) error
+	// tables lists those that it changes.
+	tables() []*sqlengine.Located
 }
 
 // runner is one run of a job.
@@ -50,13 +51,12 @@ type runner struct {
 const maxName = 200
 
 func newRunner(ctx context.Context, db riffle.Database, job Job) (*runner, error) {
-	update, isUpdate := job.Action.(Update)
 	switch {
 	case db == nil || job.Action == nil:
 		return nil, engine.Errorf(riffle.ErrConfig, "a job needs a database and an Action")
 	case len(job.Name) > maxName:
 		return nil, engine.Errorf(riffle.ErrLimit, "the job's name has %d bytes and the limit is %d", len(job.Name), maxName)
-	case isUpdate && job.OrderBy != "":
+	case job.Action.assignments() != "" && job.OrderBy != "":
 		return nil, engine.Errorf(ErrRefused, "an update walks the primary key, since a row that moved in another order could be changed twice")
 	}
 	table, err := sqlengine.Locate(ctx, db, job.Table)
@@ -67,10 +67,10 @@ func newRunner(ctx context.Context, db riffle.Database, job Job) (*runner, error
 	if r.pacer, err = newPacer(ctx, job.Pace, table.Dialect.Bulk().Target, r.note); err != nil {
 		return nil, err
 	}
-	if r.walker, err = table.Walk(ctx, sqlengine.WalkSpec{Set: update.Set, Where: job.Where, Args: job.Args, OrderBy: job.OrderBy}); err != nil {
+	if r.walker, err = table.Walk(ctx, job.walk(nil)); err != nil {
 		return nil, err
 	}
-	if err := checkRollsBack(table.Session(ctx), table); err != nil {
+	if err := checkSafety(table.Session(ctx), table, sqlengine.RollsBack); err != nil {
 		return nil, err
 	}
 	if r.op, err = job.Action.prepare(ctx, r); err != nil {
@@ -83,12 +83,19 @@ func newRunner(ctx context.Context, db riffle.Database, job Job) (*runner, error
 	return r, err
 }
 
-func checkRollsBack(s sqlengine.Session, table *sqlengine.Located) error {
-	rollsBack, err := table.Dialect.RollsBack(s, table.Home)
-	if err == nil && !rollsBack {
-		return engine.Errorf(ErrRefused, "%s is not a plain table that transactions cover, so a crash could leave a batch half done", table.Table)
+// walk describes the job's walk, in the given order if there is one.
+func (j *Job) walk(order []byte) sqlengine.WalkSpec {
+	return sqlengine.WalkSpec{Set: j.Action.assignments(), Where: j.Where, Args: j.Args, OrderBy: j.OrderBy, Order: string(order)}
+}
+
+func checkSafety(s sqlengine.Session, table *sqlengine.Located, least sqlengine.Safety) error {
+	switch safety, err := table.Dialect.Safety(s, table.Home); {
+	case err != nil || safety >= least:
+		return err
+	case safety == sqlengine.RollsBack:
+		return engine.Errorf(ErrRefused, "%s is temporary or unlogged, so a crash would empty it", table.Table)
 	}
-	return err
+	return engine.Errorf(ErrRefused, "%s is not a plain table that transactions cover, so a crash could leave a batch half done", table.Table)
 }
 
 func (r *runner) note(format string, args ...any) {
@@ -126,8 +133,7 @@ func (r *runner) adopt(ctx context.Context, rec *record) error {
 
 // replan plans the walk for the schema as it is now, in the given order if there is one.
 func (r *runner) replan(ctx context.Context, order []byte) error {
-	update, _ := r.Action.(Update)
-	walker, err := r.walker.Walk(ctx, sqlengine.WalkSpec{Set: update.Set, Where: r.Where, Args: r.Args, OrderBy: r.OrderBy, Order: string(order)})
+	walker, err := r.walker.Walk(ctx, r.walk(order))
 	if errors.Is(err, riffle.ErrSchemaChanged) {
 		return engine.Errorf(riffle.ErrSchemaChanged, "the key of %s has changed since the job began, so its place is lost; its record is in %s", r.walker.Table, jobsTable)
 	} else if err == nil {
@@ -139,7 +145,9 @@ func (r *runner) replan(ctx context.Context, order []byte) error {
 // open returns the job's record, beginning one if there is none.
 func (r *runner) open(ctx context.Context) (*record, error) {
 	s := r.walker.Session(ctx)
-	if err := s.Transact(func(sqlengine.Session) error { return nil }); err != nil {
+	if err := s.Transact(func(sqlengine.Session) error { return nil }); errors.Is(err, sqlengine.ErrInTransaction) {
+		return nil, engine.Errorf(riffle.ErrConfig, "a job works in transactions of its own; pass a pool or a connection")
+	} else if err != nil {
 		return nil, err
 	}
 	rec, err := r.stored(ctx)
@@ -166,148 +174,6 @@ func (r *runner) open(ctx context.Context) (*record, error) {
 		return nil, err
 	}
 	return rec, r.adopt(ctx, rec)
-}
-
-func (r *runner) run(ctx context.Context) error {
-	rec, err := r.open(ctx)
-	if err == nil && !rec.Finished {
-		r.result.Expected, err = r.walker.Estimate(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	for r.report(rec); !rec.Finished; r.report(rec) {
-		if goOn, err := r.pacer.wait(ctx); !goOn {
-			return err
-		}
-		if rec, err = r.persist(ctx, rec); err != nil {
-			return err
-		}
-	}
-	if err := r.op.finish(ctx, rec); err != nil || !r.Analyze || r.result.Batches == 0 {
-		return err
-	}
-	return analyze(ctx, r.walker.Located)
-}
-
-func analyze(ctx context.Context, table *sqlengine.Located) error {
-	_, err := table.Session(ctx).Exec(table.Dialect.Bulk().Analyze + " " + table.Qualified())
-	return err
-}
-
-func (r *runner) report(rec *record) {
-	if r.result.Earlier, r.result.Finished = rec.Rows-r.result.Rows, rec.Finished; r.Progress != nil {
-		r.Progress(r.result)
-	}
-}
-
-// persist does the next batch, trying again while the cause of a failure may pass.
-// It returns the record that follows it, whoever did it.
-func (r *runner) persist(ctx context.Context, rec *record) (*record, error) {
-	var retry retries
-	for replanned := false; ; {
-		next, err := r.step(ctx, rec)
-		if errors.Is(err, errMoved) {
-			next, err = r.catchUp(ctx, rec)
-		}
-		_, stale := errors.AsType[engine.Suspect](err)
-		switch {
-		case err == nil:
-			return next, nil
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case stale && !replanned:
-			if replanned, err = true, r.replan(ctx, rec.Order); err != nil {
-				return nil, err
-			}
-		case !errors.Is(err, riffle.ErrUnavailable) && !errors.Is(err, errUneven) && !r.walker.Dialect.Transient(err):
-			return nil, err
-		default:
-			if r.unsure = cmp.Or(next, r.unsure); !r.pacer.retry(ctx, &retry, err) {
-				return nil, cmp.Or(ctx.Err(), err)
-			}
-		}
-	}
-}
-
-// catchUp reads a record that has moved on. If a commit went unanswered, this run
-// may be what moved it.
-func (r *runner) catchUp(ctx context.Context, rec *record) (*record, error) {
-	now, err := r.ledger.read(r.walker.Session(ctx))
-	if err != nil {
-		return nil, err
-	}
-	if now == nil || now.ID != rec.ID {
-		// Only the last batch of an unnamed job removes its record.
-		now = &record{ID: rec.ID, Rows: rec.Rows, Finished: true}
-	}
-	if r.unsure != nil && r.unsure.step == now.step && r.unsure.Rows == now.Rows {
-		r.count(rec, now)
-	}
-	r.unsure = nil
-	return now, nil
-}
-
-func (r *runner) count(before, after *record) {
-	if r.result.Rows += after.Rows - before.Rows; !after.Finished {
-		r.result.Batches++
-	}
-}
-
-// step does one batch. If only its commit fails, it also returns the record that
-// the batch would leave.
-func (r *runner) step(ctx context.Context, rec *record) (next *record, err error) {
-	run, err := r.walker.Next(ctx, rec.After, rec.End, r.pacer.size)
-	if err != nil {
-		return nil, err
-	}
-	start := time.Now()
-	err = transact(r.walker.Session(ctx), r.walker.Located, func(s sqlengine.Session) error {
-		after := *rec
-		after.step, after.After, after.Finished = rec.step+1, run.Last, run.First == nil
-		if r.ledger != nil {
-			if err := r.ledger.claim(s, rec); err != nil {
-				return err
-			}
-		}
-		rows, err := r.op.apply(s, run, &after)
-		switch after.Rows += rows; {
-		case err != nil || r.ledger == nil:
-		case after.Finished && r.Name == "":
-			err = r.ledger.forget(s)
-		default:
-			err = r.ledger.write(s, &after)
-		}
-		if err == nil {
-			next = &after
-		}
-		return err
-	})
-	if err == nil {
-		r.unsure = nil
-		r.count(rec, next)
-		r.pacer.done(next.Rows-rec.Rows, time.Since(start))
-	}
-	return next, err
-}
-
-// transact calls fn in a transaction that is set up for bulk work.
-func transact(s sqlengine.Session, table *sqlengine.Located, fn func(sqlengine.Session) error) error {
-	return s.Transact(func(s sqlengine.Session) error {
-		if err := execAll(s, table.Dialect.Bulk().Begin); err != nil {
-			return err
-		}
-		return fn(s)
-	})
-}
-
-func execAll(s sqlengine.Session, statements []string) error {
-	for _, text := range statements {
-		if _, err := s.Exec(text); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (r *runner) preview(ctx context.Context) (p Preview, err error) {

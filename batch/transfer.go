@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/riffle-db/riffle/internal/engine"
 	"github.com/riffle-db/riffle/internal/sqlengine"
 )
 
 // transfer moves rows to another database. Within the source's transaction, which
 // locks them, it commits their copies; then it deletes them. A crash between the two
 // commits leaves them in both. So the destination records which keys it took for
-// which step, and gives them up if the source comes with that step again.
+// which step, and gives them up if the source comes with that step again, and
+// still has the rows.
 type transfer struct{ archive }
 
 func (*transfer) needsRecord() bool { return true }
@@ -30,15 +32,11 @@ func (t *transfer) setUp(ctx context.Context) error {
 }
 
 func (t *transfer) finish(ctx context.Context, rec *record) error {
-	l := t.ledger(rec)
-	if exists, err := l.exists(t.Session(ctx)); err != nil {
+	l, to := t.ledger(rec), t.Session(ctx)
+	if exists, err := l.exists(to); !exists || err != nil {
 		return err
-	} else if exists {
-		if err := l.forget(t.Session(ctx)); err != nil {
-			return err
-		}
 	}
-	return t.archive.finish(ctx, rec)
+	return l.forget(to, rec)
 }
 
 func (t *transfer) reads() []string {
@@ -63,7 +61,7 @@ func (t *transfer) apply(from sqlengine.Session, run sqlengine.Run, rec *record)
 		return 0, err
 	}
 	var keys [][]byte
-	err = transact(to, t.Located, func(to sqlengine.Session) error {
+	err = transact(to.Context(), t.Located, func(to sqlengine.Session) error {
 		if err := l.claim(to, receipt); errors.Is(err, errMoved) {
 			return errUneven // a run that has lost the source was still writing here
 		} else if err != nil {
@@ -77,8 +75,10 @@ func (t *transfer) apply(from sqlengine.Session, run sqlengine.Run, rec *record)
 			return err
 		}
 		if receipt.CopiedFor == rec.step {
-			if _, err := t.deleteKeys(to, t.Located, receipt.Copied); err != nil {
-				return err
+			for some := range slices.Chunk(receipt.Copied, keysAtOnce) {
+				if err := t.undo(from, to, some); err != nil {
+					return err
+				}
 			}
 		}
 		if run.First != nil {
@@ -94,17 +94,41 @@ func (t *transfer) apply(from sqlengine.Session, run sqlengine.Run, rec *record)
 	if err != nil {
 		return 0, err
 	}
-	deleted, err := t.deleteKeys(from, t.source.Located, keys)
+	// A cancellation should not leave the rows in both places.
+	ctx, cancel := withGrace(from.Context())
+	defer cancel()
+	deleted, err := t.deleteKeys(from.Under(ctx), t.source.Located, keys)
 	if err == nil && deleted != int64(len(keys)) {
 		err = t.errSwallowed(int64(len(keys)), deleted)
 	}
 	return deleted, err
 }
 
+// undo deletes the copies of those rows that the source still has. Any other copy
+// may be all that is left of its row.
+func (t *transfer) undo(from, to sqlengine.Session, keys [][]byte) error {
+	c, found := t.source.Compose(), 0
+	among, err := t.source.Among(c, keys, t.source.Located)
+	if err == nil {
+		err = c.Query(from, t.source.Locking(among, nil), sqlengine.EachRow(nil, func() { found++ }))
+	}
+	switch half := len(keys) / 2; {
+	case err != nil || found == 0:
+	case found >= len(keys):
+		_, err = t.deleteKeys(to, t.Located, keys)
+	default:
+		if err = t.undo(from, to, keys[:half]); err == nil {
+			err = t.undo(from, to, keys[half:])
+		}
+	}
+	return err
+}
+
 // copy locks the rows of a run and puts them into the destination as they arrive.
 func (t *transfer) copy(from, to sqlengine.Session, run sqlengine.Run) (keys [][]byte, err error) {
 	c, size := t.Compose(), 0
 	var rows []string
+	unique := t.source.UniqueKey()
 	flush := func() error {
 		if len(rows) == 0 {
 			return nil
@@ -120,6 +144,9 @@ func (t *transfer) copy(from, to sqlengine.Session, run sqlengine.Run) (keys [][
 		row := make([]string, len(values))
 		for i, p := range t.pairs {
 			value := &values[i]
+			if err := checkCarried(&p.from, value, unique); err != nil {
+				return err
+			}
 			if p.from.IsText && value.Kind == sqlengine.Bytes {
 				value.Kind = sqlengine.Text
 			}
@@ -135,6 +162,17 @@ func (t *transfer) copy(from, to sqlengine.Session, run sqlengine.Run) (keys [][
 		return nil, err
 	}
 	return keys, flush()
+}
+
+// checkCarried refuses a value that would not arrive, or whose row could not be found again.
+func checkCarried(field *sqlengine.Field, value *sqlengine.Value, uniqueKey []string) error {
+	switch {
+	case value.Kind == sqlengine.Null && slices.Contains(uniqueKey, field.Name):
+		return engine.Errorf(ErrRefused, "a row has NULL in its key %s, so its copy in another database could not be told from others", field.Name)
+	case field.TooLong != "" && value.Len() == len(field.TooLong) && value.String() == field.TooLong:
+		return engine.Errorf(ErrRefused, "a value of %s is too long for the server to send; raise its packet limit to twice the value's size", field.Name)
+	}
+	return nil
 }
 
 func (t *transfer) deleteKeys(s sqlengine.Session, table *sqlengine.Located, keys [][]byte) (total int64, err error) {

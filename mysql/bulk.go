@@ -28,7 +28,10 @@ const inUTC = "time_zone = '+00:00'"
 func (d *dialect) Bulk() *sqlengine.Bulk {
 	return &sqlengine.Bulk{
 		Target: 250 * time.Millisecond,
-		Copy:   d.insertUnder("sql_mode = " + exactMode), Put: d.insertUnder("sql_mode = "+exactMode, inUTC),
+		// While a batch waits for one row, the application waits for all its others.
+		Begin: []string{"SET @riffle_patience = @@innodb_lock_wait_timeout, innodb_lock_wait_timeout = 1"},
+		End:   []string{"SET innodb_lock_wait_timeout = @riffle_patience"},
+		Copy:  d.insertUnder("sql_mode = " + exactMode), Put: d.insertUnder("sql_mode = "+exactMode, inUTC),
 		Lock: " FOR UPDATE", Analyze: "ANALYZE TABLE",
 		NameType: "VARBINARY(255)", TextType: "LONGTEXT CHARACTER SET utf8mb4", TableOptions: " ENGINE = InnoDB",
 	}
@@ -53,14 +56,16 @@ func (d *dialect) Fields(s sqlengine.Session, table sqlengine.Home) (fields []sq
 		case base == "timestamp":
 			f.Read, f.Write = "CAST(UNIX_TIMESTAMP(%s) AS CHAR)", "IF(%[1]s = 0, '0000-00-00', FROM_UNIXTIME(CAST(%[1]s AS DECIMAL(17, 6))))"
 		case base == "float", base == "double":
-			f.Read, f.Write = "CAST(CAST(%s AS DOUBLE) AS CHAR)", "CAST(%s AS DOUBLE)"
-		case base == "bit":
-			f.Read, f.Write = "CAST(CAST(%s AS UNSIGNED) AS CHAR)", "CAST(%s AS UNSIGNED)"
+			f.Read, f.Write = "CAST(%s AS DOUBLE)", "CAST(%s AS DOUBLE)" // a cast to text may drop digits
 		case strings.HasSuffix(base, "int") && !strings.HasSuffix(base, "point"), base == "decimal", base == "date", base == "datetime", base == "time", base == "year",
 			base == "json", base == "uuid", strings.HasPrefix(base, "inet"):
 			f.Read = "HEX(CAST(%s AS CHAR CHARACTER SET utf8mb4))"
 		default:
 			f.Write = "UNHEX(%s)"
+		}
+		if strings.HasPrefix(f.Read, "HEX(") {
+			// A result above max_allowed_packet becomes NULL, with only a warning.
+			f.Read, f.TooLong = "COALESCE("+f.Read+", IF(%[1]s IS NULL, NULL, 'long'))", "long"
 		}
 		fields = append(fields, f)
 	})
@@ -116,10 +121,10 @@ func (*dialect) Holds(to, from *sqlengine.Field) bool {
 	})
 }
 
-func (*dialect) RollsBack(s sqlengine.Session, table sqlengine.Home) (transactional bool, err error) {
-	err = s.Each("SELECT count(*) > 0 FROM information_schema.TABLES JOIN information_schema.ENGINES USING (ENGINE) WHERE TRANSACTIONS = 'YES' AND "+
-		isTable(table)+" LIMIT 1", nil, []any{&transactional}, nil)
-	return transactional, err
+func (*dialect) Safety(s sqlengine.Session, table sqlengine.Home) (safety sqlengine.Safety, err error) {
+	err = s.Each("SELECT 1 FROM information_schema.TABLES JOIN information_schema.ENGINES USING (ENGINE) WHERE TRANSACTIONS = 'YES' AND "+
+		isTable(table)+" LIMIT 1", nil, nil, func() { safety = sqlengine.Durable })
+	return safety, err
 }
 
 func (d *dialect) Cascades(s sqlengine.Session, table sqlengine.Home) (children []string, err error) {

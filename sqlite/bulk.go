@@ -13,7 +13,9 @@ var bulk = sqlengine.Bulk{
 	Target: 50 * time.Millisecond,
 	// The destination's own ON CONFLICT could drop a row.
 	Copy: "INSERT OR ABORT INTO", Put: "INSERT OR ABORT INTO",
-	Analyze: "ANALYZE", NameType: "TEXT", TextType: "TEXT",
+	// Each is a file, with a log of its own.
+	SchemasApart: true,
+	Analyze:      "ANALYZE", NameType: "TEXT", TextType: "TEXT",
 }
 
 func (dialect) Bulk() *sqlengine.Bulk { return &bulk }
@@ -30,7 +32,10 @@ func (d dialect) Fields(s sqlengine.Session, table sqlengine.Home) (fields []sql
 		f.Write = "CASE typeof(%[1]s) WHEN 'text' THEN substr(%[1]s, 2) ELSE %[1]s END"
 	}
 	var strict bool
-	err = s.Each(`SELECT x.name, x.type, x."notnull", x.hidden > 1, t.strict FROM pragma_table_xinfo(?1, ?2) AS x, pragma_table_list(?1) AS t WHERE t.schema = ?2 ORDER BY cid`,
+	// A primary key without an index is the rowid, which turns a NULL into a number.
+	err = s.Each(`
+		SELECT x.name, x.type, x."notnull" OR x.pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1, ?2) WHERE origin = 'pk'), x.hidden > 1, t.strict
+		FROM pragma_table_xinfo(?1, ?2) AS x, pragma_table_list(?1) AS t WHERE t.schema = ?2 ORDER BY cid`,
 		[]any{table.Table, table.Schema}, []any{&f.Name, &f.Type, &f.NotNull, &f.Generated, &strict}, func() {
 			if strict && strings.EqualFold(f.Type, "ANY") {
 				f.Type = "" // in another table, ANY would convert text to numbers
@@ -50,7 +55,7 @@ func (dialect) Holds(to, from *sqlengine.Field) bool {
 		switch {
 		case strings.EqualFold(declared, "ANY"):
 			return "numeric"
-		case affinity(declared) == "numeric" && !containsAny(declared, "INT") && containsAny(declared, "REAL", "FLOA", "DOUB"):
+		case affinity(declared) == "numeric" && !containsAny(declared, "INT") && containsAny(declared, "REAL", "FLOA", "DOUB"): //nolint:misspell // as SQLite spells it
 			return "real"
 		}
 		return affinity(declared)
@@ -58,9 +63,13 @@ func (dialect) Holds(to, from *sqlengine.Field) bool {
 	return kind(to) == kind(from) || kind(to) == "none"
 }
 
-func (dialect) RollsBack(s sqlengine.Session, table sqlengine.Home) (plain bool, err error) {
-	err = s.Each("SELECT type = 'table' FROM pragma_table_list(?1) WHERE schema = ?2", []any{table.Table, table.Schema}, []any{&plain}, nil)
-	return plain, err
+func (dialect) Safety(s sqlengine.Session, table sqlengine.Home) (safety sqlengine.Safety, err error) {
+	err = s.Each("SELECT 1 FROM pragma_table_list(?1) WHERE schema = ?2 AND type = 'table'", []any{table.Table, table.Schema}, nil, func() {
+		if safety = sqlengine.Durable; table.Schema == "temp" {
+			safety = sqlengine.RollsBack
+		}
+	})
+	return safety, err
 }
 
 // Cascades does not ask whether this connection enforces them, since the rows would

@@ -17,7 +17,9 @@ var bulk = sqlengine.Bulk{
 	// It gives way before the server would look for a deadlock, and choose another victim.
 	Begin: []string{"SET LOCAL lock_timeout = '500ms'"},
 	Carry: []string{"SELECT set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true), " +
-		"set_config('xmloption', 'content', true), set_config('array_nulls', 'on', true)"},
+		"set_config('xmloption', 'content', true), set_config('array_nulls', 'on', true)",
+		// A copy must be on disk before its original is deleted.
+		"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"},
 	Copy: "INSERT INTO", Put: "INSERT INTO", Overriding: " OVERRIDING SYSTEM VALUE",
 	Lock: " FOR UPDATE", DeletesInWith: true, Analyze: "ANALYZE",
 	NameType: "text", TextType: "text",
@@ -29,11 +31,14 @@ func (d *dialect) qualified(table sqlengine.Home) string {
 	return d.traits.Quote(table.Schema) + "." + d.traits.Quote(table.Table)
 }
 
+// Fields names a type that is not built in with its schema, whatever the search path.
 func (d *dialect) Fields(s sqlengine.Session, table sqlengine.Home) (fields []sqlengine.Field, err error) {
 	var f sqlengine.Field
 	var collation, bare string
 	err = s.Each(`
-		SELECT attname::text, format_type(atttypid, atttypmod), format('%s.%I', t.typnamespace::regnamespace, t.typname), attnotnull, attgenerated <> '',
+		SELECT attname::text,
+			CASE WHEN t.typnamespace <> 11 AND pg_type_is_visible(t.oid) THEN t.typnamespace::regnamespace || '.' ELSE '' END || format_type(atttypid, atttypmod),
+			format('%s.%I', t.typnamespace::regnamespace, t.typname), attnotnull, attgenerated <> '',
 			coalesce((SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_catalog.pg_collation WHERE oid = attcollation AND oid <> t.typcollation), '')
 		FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
 		WHERE attrelid = to_regclass($1::text) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
@@ -69,10 +74,16 @@ func (*dialect) Holds(to, from *sqlengine.Field) bool {
 	return grows && (a[2] == "" || b[2] != "" && number(a[3]) >= number(b[3]) && number(a[2])-number(a[3]) >= number(b[2])-number(b[3]))
 }
 
-// RollsBack is false for a view or a foreign table, which could do anything with a row.
-func (d *dialect) RollsBack(s sqlengine.Session, table sqlengine.Home) (plain bool, err error) {
-	err = s.Each("SELECT relkind IN ('r', 'p') FROM pg_catalog.pg_class WHERE oid = to_regclass($1::text)", []any{d.qualified(table)}, []any{&plain}, nil)
-	return plain, err
+// Safety distrusts a view or a foreign table, which could do anything with a row.
+func (d *dialect) Safety(s sqlengine.Session, table sqlengine.Home) (safety sqlengine.Safety, err error) {
+	var logged bool
+	err = s.Each("SELECT relpersistence = 'p' FROM pg_catalog.pg_class WHERE relkind IN ('r', 'p') AND oid = to_regclass($1::text)",
+		[]any{d.qualified(table)}, []any{&logged}, func() {
+			if safety = sqlengine.RollsBack; logged {
+				safety = sqlengine.Durable
+			}
+		})
+	return safety, err
 }
 
 func (d *dialect) Cascades(s sqlengine.Session, table sqlengine.Home) (children []string, err error) {

@@ -71,6 +71,9 @@ func (Engine) Classify(err error) error {
 		if strings.Contains(err.Error(), "unable to encode") {
 			return engine.ErrArguments
 		}
+		if strings.HasSuffix(err.Error(), "conn closed") { // pgx, of a connection that broke in a transaction
+			return engine.ErrUnavailable
+		}
 		return nil
 	}
 	in := func(classes ...string) bool {

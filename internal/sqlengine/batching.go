@@ -14,8 +14,8 @@ type Batching interface {
 	// Holds reports that each value of one column is kept exactly by another.
 	Holds(to, from *Field) bool
 
-	// RollsBack reports that a transaction covers changes to the table.
-	RollsBack(s Session, table Home) (bool, error)
+	// Safety tells what a crash can do to a table.
+	Safety(s Session, table Home) (Safety, error)
 
 	// Cascades lists the tables from which a deletion in this one deletes.
 	Cascades(s Session, table Home) ([]string, error)
@@ -28,13 +28,24 @@ type Batching interface {
 	Lag(s Session) (time.Duration, error)
 }
 
+// Safety is how well a table keeps its rows.
+type Safety int
+
+// The degrees of safety. Transactions cover changes to a table that RollsBack, but a
+// crash may empty it.
+const (
+	Unsafe Safety = iota
+	RollsBack
+	Durable
+)
+
 // Bulk holds the spellings of bulk work.
 type Bulk struct {
 	// Target is how long a transaction can last without being in others' way.
 	Target time.Duration
 	// Begin are the first statements of each transaction, and Carry follow them where
-	// values pass through the client.
-	Begin, Carry []string
+	// values pass through the client. End undoes what of Begin would outlast it.
+	Begin, Carry, End []string
 	// Copy and Put begin an INSERT that keeps each value as it is, or else fails: of
 	// rows from a SELECT, and of values that [Field.Read] gave.
 	Copy, Put string
@@ -44,6 +55,8 @@ type Bulk struct {
 	Lock string
 	// DeletesInWith means that one statement can delete rows and insert them elsewhere.
 	DeletesInWith bool
+	// SchemasApart means that a commit to two schemas may not be atomic.
+	SchemasApart bool
 	// Analyze refreshes the statistics of the table that follows it.
 	Analyze string
 	// NameType, TextType and TableOptions are for Riffle's own table.
@@ -62,4 +75,6 @@ type Field struct {
 	// the column and for the parameter. IsText means that the value must be bound as text.
 	Read, Write string
 	IsText      bool
+	// TooLong, if not empty, is what Read gives for a value that the server cannot send.
+	TooLong string
 }

@@ -47,6 +47,18 @@ func (t *Located) Session(ctx context.Context) Session { return Session{ctx, t.d
 // SameEngine reports that two tables are on the same kind of server.
 func (t *Located) SameEngine(other *Located) bool { return t.db.engine == other.db.engine }
 
+// IsPool is [Conn.IsPool].
+func (t *Located) IsPool() bool { return t.db.IsPool() }
+
+// IsOn reports that db is the very handle through which the table is reached.
+func (t *Located) IsOn(db engine.Database) bool {
+	holder, ok := db.(interface{ self() *Database })
+	return ok && holder.self() == t.db
+}
+
+// Under returns the same session, bounded by another context.
+func (s Session) Under(ctx context.Context) Session { return Session{ctx, s.db} }
+
 // Quote returns name as a quoted identifier.
 func (t *Located) Quote(name string) string { return t.Dialect.Traits().Quote(name) }
 

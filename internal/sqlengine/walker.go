@@ -1,11 +1,8 @@
 package sqlengine
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -67,10 +64,23 @@ func (t *Located) Walk(ctx context.Context, spec WalkSpec) (*Walker, error) {
 	for call := range sel.Where.Calls() {
 		w.Steady = w.Steady && effectOf(call)&Volatile == 0 && slices.Contains(plainCalls, call.Name)
 	}
-	if spec.Set != "" {
-		return w, w.checkTargets(sel.Head)
+	if spec.Set == "" {
+		return w, nil
+	}
+	if err := w.checkTargets(sel.Head); err != nil {
+		return nil, err
+	}
+	// Only a fault of the text counts, since a session that may not write can still plan.
+	err = w.Compose(w.Args...).Query(s, "EXPLAIN "+w.Update(never), func(Rows) error { return nil })
+	if errors.Is(err, engine.ErrStatement) || errors.Is(err, engine.ErrArguments) {
+		return nil, err
 	}
 	return w, nil
+}
+
+// Update is the template that applies Set to the rows which meet a condition.
+func (w *Walker) Update(condition string) string {
+	return "UPDATE " + w.Written.String() + " SET " + w.Set + " WHERE " + condition
 }
 
 // plainCalls are words before a bracket that are known to depend on nothing else.
@@ -91,7 +101,7 @@ func parseChange(t *Traits, set, where string) (*sqltext.Statement, error) {
 			return nil, engine.Errorf(engine.ErrStatement, "the %s is empty; to mean every row, write 1 = 1", []string{"assignment", "condition"}[i])
 		}
 		for j, token := range ts.Outer() {
-			if token.Is("WHERE", "RETURNING", "ORDER", "LIMIT", "GROUP", "UNION", "SET") || token.Is("FROM") && !ts.At(j-1).Is("DISTINCT") {
+			if token.Is("WHERE", "RETURNING", "ORDER", "LIMIT", "GROUP", "HAVING", "UNION", "EXCEPT", "INTERSECT", "SET") || token.Is("FROM") && !ts.At(j-1).Is("DISTINCT") {
 				return nil, engine.Errorf(engine.ErrStatement, "%q has %s in it; give only what follows %s", text, token.Keyword, []string{"SET", "WHERE"}[i])
 			}
 		}
@@ -191,196 +201,27 @@ func (w *Walker) Keys() (columns []*Column) {
 
 // UniqueKey names the columns of the table's best unique index within the order.
 func (w *Walker) UniqueKey() (names []string) {
-	keys := w.Keys()
-	if len(keys) == 0 {
-		return nil
-	}
-	if index := keys[0].Table.uniqueWithin(w.all.traits, keys); index != nil {
-		for _, part := range index.Parts[:index.Unique] {
-			names = append(names, part.Column.Name)
-		}
+	for _, column := range w.uniqueKey() {
+		names = append(names, column.Name)
 	}
 	return names
 }
 
-// keySink keeps the key of the last row.
-type keySink struct{ key []byte }
-
-func (s *keySink) Add(_ engine.Row, key []byte) error {
-	s.key = append([]byte{}, key...)
-	return nil
-}
-
-func (s *keySink) Truncate(int) { s.key = nil }
-
-func (w *Walker) find(ctx context.Context, p *plan, args []any, seek engine.Seek) ([]byte, error) {
-	var sink keySink
-	seek.Limit = 1
-	_, err := p.fetch(ctx, w.db, seek, args, &sink)
-	return sink.key, err
-}
-
-// End returns the table's last key, or nil if it is empty.
-func (w *Walker) End(ctx context.Context) ([]byte, error) {
-	return w.find(ctx, w.all, nil, engine.Seek{Backward: true})
-}
-
-// Run is the rows from one key to another, both included.
-type Run struct{ First, Last []byte }
-
-// Next returns a run of about size rows that meet the condition, after a key or with
-// nil from the start, and up to end. Its keys are nil if there are no such rows.
-func (w *Walker) Next(ctx context.Context, after, end []byte, size int) (run Run, err error) {
-	until := engine.Edge{Set: true, Key: end, Inclusive: true}
-	if end == nil || bytes.Equal(after, end) {
-		return run, nil
-	}
-	run.First, err = w.find(ctx, w.matching, w.matchingArgs, engine.Seek{From: engine.Edge{Set: after != nil, Key: after}, Until: until})
-	if run.Last = run.First; run.First == nil || err != nil || size == 1 {
-		return run, err
-	}
-	run.Last, err = w.find(ctx, w.matching, w.matchingArgs, engine.Seek{From: engine.Edge{Set: true, Key: run.First, Inclusive: true}, Skip: size - 1})
-	if err == nil && run.Last != nil {
-		// Only the database can tell whether that key is past the end.
-		run.Last, err = w.find(ctx, w.all, nil, engine.Seek{From: engine.Edge{Set: true, Key: run.Last, Inclusive: true}, Until: until})
-	}
-	if run.Last == nil {
-		run.Last = end
-	}
-	return run, err
-}
-
-// Count returns the rows that meet the condition now, after a key or with nil in all.
-func (w *Walker) Count(ctx context.Context, after []byte) (rows int64, err error) {
-	c, condition := w.Compose(w.Args...), w.Where
-	if after != nil {
-		from, err := c.position(w.matching.keys, after, false)
-		if err != nil {
-			return 0, err
-		}
-		condition = conjunction([]string{from.including(false).chain(), condition})
-	}
-	err = c.Query(w.Session(ctx), "SELECT count(*) FROM "+w.Written.String()+" WHERE "+condition+" LIMIT 1", EachRow([]any{&rows}, nil))
-	return rows, err
-}
-
-// Estimate returns the planner's guess at the rows that meet the condition, or 0.
-func (w *Walker) Estimate(ctx context.Context) (int64, error) {
-	rows, _, err := w.matching.Estimate(ctx, w.db, w.matchingArgs)
-	return rows, err
-}
-
-// position binds a stored key.
-func (c *Composer) position(keys []*Key, key []byte, backward bool) (bounds, error) {
-	values, first := make([]Value, len(keys)), len(c.args)
-	if err := decodeKey(key, values); err != nil {
-		return nil, err
-	}
-	for i := range values {
-		if values[i].Kind == skipped {
-			c.Bind(nil)
-		} else {
-			c.Bind(keys[i].argument(&values[i]))
-		}
-	}
-	return newBounds(keys, values, first, backward), nil
-}
-
-// Within is the condition for the rows of a run that meet Where, or for a preview of
-// no run, Where alone. c must begin with Args.
-func (w *Walker) Within(c *Composer, run Run) (string, error) {
-	if run.First == nil {
-		return w.Where, nil
-	}
-	first, err := c.position(w.matching.keys, run.First, false)
-	if err != nil {
-		return "", err
-	}
-	last, err := c.position(w.matching.keys, run.Last, true)
-	if err != nil {
-		return "", err
-	}
-	// Not every engine seeks on a chain. All do on the keys that the two ends share,
-	// and on a range of the next.
-	var conditions []string
-	i := 0
-	for ; i < min(len(first), len(last))-1 && sameArgument(c, first[i], last[i]); i++ {
-		conditions = append(conditions, first[i].equal())
-	}
-	if a, b := first[i], last[i]; !a.null && !b.null {
-		conditions = append(conditions, bounds{a}.beyond(true), bounds{b}.beyond(true))
-		if i == len(first)-1 && i == len(last)-1 {
-			return conjunction(append(conditions, w.Where)), nil
-		}
-	}
-	return conjunction(append(conditions, first[i:].chain(), last[i:].chain(), w.Where)), nil
-}
-
-// sameArgument reports that two bounds are surely equal.
-func sameArgument(c *Composer, a, b bound) bool {
-	_, args := c.Finish(a.param + b.param)
-	return a.null == b.null && reflect.DeepEqual(args[0], args[1])
-}
-
-// Among is the condition for the rows with these keys, in the table or in another
-// that has the same key columns.
-func (w *Walker) Among(c *Composer, keys [][]byte, table *Located) (string, error) {
-	var tests, params []string
-	for _, key := range keys {
-		at, err := c.position(w.all.keys, key, false)
-		if err != nil {
-			return "", err
-		}
-		if tests = append(tests, at.at()); len(at) == 1 && !at[0].null && (at[0].Codec.Compare == nil || at[0].Codec.TakesList) {
-			params = append(params, at[0].param)
-		}
-	}
-	condition := anyOf(tests)
-	if len(params) == len(keys) {
-		condition = w.all.keys[0].Sort() + " IN (" + strings.Join(params, ", ") + ")"
-	}
-	return strings.ReplaceAll(condition, w.Written.String()+".", table.Written.String()+"."), nil
-}
-
-// anyOf nests its ORs evenly, since engines limit the depth of an expression.
-func anyOf(conditions []string) string {
-	if half := len(conditions) / 2; half > 0 {
-		return "(" + anyOf(conditions[:half]) + " OR " + anyOf(conditions[half:]) + ")"
-	}
-	return "(" + conditions[0] + ")"
-}
-
-// Locking is the template of [Walker.Lock] for a condition.
-func (w *Walker) Locking(condition string, extra []string) string {
-	return w.all.block.selectWith(" ", extra, "", []string{condition}) + w.all.traits.AllRows + w.Dialect.Bulk().Lock + w.all.version
-}
-
-// Lock locks the rows of a run that meet Where, and calls visit with the key of each
-// and the values of the extra columns. They are valid only during the call.
-func (w *Walker) Lock(s Session, run Run, extra []string, visit func(key []byte, values []Value) error) error {
-	c := w.Compose(w.Args...)
-	within, err := w.Within(c, run)
-	if err != nil {
-		return err
-	}
-	r, err := w.all.newRun(s.ctx, s.db, nil)
-	if err != nil {
-		return err
-	}
-	defer r.release()
-	columns, values := make([]int, len(extra)), make([]Value, len(extra))
-	for i := range columns {
-		columns[i] = r.block.width + i
-	}
-	return c.Query(s, w.Locking(within, extra), func(rows Rows) error {
-		for rows.Next() {
-			if err := cmp.Or(r.readKey(rows, r.readColumns), rows.Peek(columns, values)); err != nil {
-				return err
-			}
-			if err := visit(r.key, values); err != nil {
-				return err
-			}
-		}
+// uniqueKey settles for one that allows NULLs only if it is the primary key.
+func (w *Walker) uniqueKey() (columns []*Column) {
+	keys := w.Keys()
+	if len(keys) == 0 {
 		return nil
-	})
+	}
+	table := keys[0].Table
+	index := table.uniqueWithin(w.all.traits, slices.DeleteFunc(slices.Clone(keys), func(c *Column) bool { return !c.NotNull }))
+	if index == nil {
+		if index = table.uniqueWithin(w.all.traits, keys); index == nil || !index.Primary {
+			return nil
+		}
+	}
+	for _, part := range index.Parts[:index.Unique] {
+		columns = append(columns, part.Column)
+	}
+	return columns
 }
