@@ -46,7 +46,7 @@ var sharedKeys = []riffletest.Key{
 	{Type: "bit(64)", Seeks: true, Values: []string{"0", "48", "256", "9223372036854775808", "18446744073709551615"}},
 	{Name: "enum", Seeks: true, Type: sizes, Values: quoted("small", "medium", "large")},
 	{Name: "enum of digits", Type: "enum('3','1','it''s','2,5')", Values: quoted("3", "1", "it''s", "2,5")},
-	{Name: "enum with its error value", Type: sizes, Values: quoted("unknown", "small", "large"), Sessions: laxThenStrict},
+	{Name: "enum with its error value", Type: sizes, Values: quoted("unknown", "small", "large"), Sessions: laxThenStrict, Invalid: true},
 	{Type: "set('z','a','m')", Values: quoted("", "z", "a", "z,a", "m", "z,a,m")},
 	{Type: "year", Values: []string{"0", "1901", "2000", "2155"}},
 	{Type: "time(6)", Values: quoted("-838:59:59", "-00:00:00.000001", "00:00:00", "09:00:00", "24:00:00", "100:00:00.5")},

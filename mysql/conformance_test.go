@@ -62,16 +62,26 @@ var sharedTarget = riffletest.Target{
 		Objects: `SELECT table_name FROM information_schema.tables WHERE table_schema = database()
 			UNION ALL SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = database()
 			UNION ALL SELECT routine_name FROM information_schema.routines WHERE routine_schema = database()`,
+		Coin:        "RAND() < 0.5",
+		LockTimeout: "SELECT @@innodb_lock_wait_timeout",
+		NewSchema:   "CREATE DATABASE %s",
+		DropSchema:  "DROP DATABASE %s",
 	},
 	Volatile:   []string{"RAND()", "rand ( 7 )", "uuid()", "NOW(6)", "sysdate(6)", "CURRENT_TIMESTAMP", "unix_timestamp()"},
 	IndexCases: indexCases,
 
-	// MariaDB counts the entries that index condition pushdown rejects apart.
-	RowsRead: func(t *testing.T, tx riffletest.Handle, _ string) int {
-		return tx.Sum(t, "SHOW SESSION STATUS WHERE Variable_name LIKE 'Handler_read%' OR Variable_name = 'Handler_icp_attempts'")
-	},
+	ArchiveCases: archiveCases,
+	JobRefusals:  jobRefusals,
+
+	RowsRead:      rowsRead,
+	RowsReadSoFar: rowsRead,
 	Running: func(t *testing.T, observer riffletest.Handle, table string) bool {
 		return observer.Sum(t, `SELECT count(*) FROM information_schema.processlist WHERE db = database()
 			AND info NOT LIKE '%processlist%' AND instr(info, '`+table+`') > 0`) > 0
 	},
+}
+
+// rowsRead allows for MariaDB, which counts the entries that index condition pushdown rejects apart.
+func rowsRead(t *testing.T, session riffletest.Handle, _ string) int {
+	return session.Sum(t, "SHOW SESSION STATUS WHERE Variable_name LIKE 'Handler_read%' OR Variable_name = 'Handler_icp_attempts'")
 }

@@ -64,6 +64,10 @@ var postgresTarget = riffletest.Target{
 		Upsert:       "ON CONFLICT (id) DO UPDATE SET v = excluded.v",
 		Objects: `SELECT relname::text FROM pg_class UNION ALL SELECT tgname FROM pg_trigger
 			UNION ALL SELECT proname FROM pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace`,
+		Coin:        "random() < 0.5",
+		LockTimeout: "SHOW lock_timeout",
+		NewSchema:   "CREATE SCHEMA %s",
+		DropSchema:  "DROP SCHEMA %s CASCADE",
 	},
 	Features: riffletest.FullJoin | riffletest.Lateral | riffletest.PartialIndex |
 		riffletest.IndexCollation | riffletest.IndexNulls | riffletest.Estimates | riffletest.RowLocks,
@@ -71,6 +75,10 @@ var postgresTarget = riffletest.Target{
 	Keys:       slices.Concat(keyTypes, keysUnderSettings),
 	Cases:      slices.Concat(shapeCases, catalogCases, changeCases),
 	IndexCases: indexCases,
+
+	ArchiveCases:  archiveCases,
+	JobRefusals:   jobRefusals,
+	RowsReadSoFar: rowsReadSoFar,
 
 	// An index counts the entries that it returns, and a table the rows that
 	// sequential scans return. Fetches follow from the first.

@@ -21,6 +21,9 @@ type Key struct {
 	// Seeks also checks that pages are flat, where a careless comparison is right
 	// but scans. Sessions do not apply to that check.
 	Seeks bool
+	// Invalid marks values that the engine keeps but a strict session cannot send, so
+	// that an archive to another database has to fail.
+	Invalid bool
 }
 
 func (k Key) name() string { return cmp.Or(k.Name, k.Type) }

@@ -40,6 +40,7 @@ func Run(t *testing.T, target Target) {
 		{"page index", testPageIndex},
 		{"iterators", testIterators},
 		{"batches", testBatches},
+		{"jobs", testJobs},
 		{"row types", testRowTypes},
 		{"handles", testHandles},
 		{"bad statements", testBadStatements},

@@ -41,8 +41,11 @@ type Target struct {
 	Cases []Case
 	// IndexCases are the engine's own too, and run only if Thorough is set.
 	IndexCases []IndexCase
-	// Thorough adds the slower tests of the page index, in which the driver has no
-	// part. One driver of each engine should set it.
+	// So do ArchiveCases and JobRefusals.
+	ArchiveCases []ArchiveCase
+	JobRefusals  []JobRefusal
+	// Thorough adds the slower tests of the page index and of jobs, in which the
+	// driver has no part. One driver of each engine should set it.
 	Thorough bool
 
 	// ConnectCounting, if set, takes the place of Connect where rows are counted.
@@ -51,6 +54,9 @@ type Target struct {
 	// RowsRead returns a running total of the rows and index entries that the
 	// transaction has read, those of the named table among them.
 	RowsRead func(t *testing.T, tx Handle, table string) int
+	// RowsReadSoFar is the same for all that a connection has done. It need count only
+	// what an UPDATE reads.
+	RowsReadSoFar func(t *testing.T, conn Handle, table string) int
 	// Running reports whether the engine is at work on a statement that names
 	// the table.
 	Running func(t *testing.T, observer Handle, table string) bool
@@ -83,6 +89,15 @@ type Spelling struct {
 	Upsert string
 	// Objects lists the names of all tables, indexes, views, triggers and routines.
 	Objects string
+
+	// Coin is a condition that holds at random, half of the time.
+	Coin string
+	// ForeignKeys is a script that has a session enforce them.
+	ForeignKeys string
+	// LockTimeout selects how long the session waits for a row, with [RowLocks].
+	LockTimeout string
+	// NewSchema and DropSchema, if the engine has schemas, take a quoted name for %s.
+	NewSchema, DropSchema string
 }
 
 // Feature is a set of abilities that not every engine has.

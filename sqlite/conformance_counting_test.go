@@ -50,8 +50,11 @@ type countingConn struct{ driver.Conn }
 
 var countedTable = regexp.MustCompile("FROM (\\w+) t\\b( INDEXED BY `\\w+`)?")
 
+var countedUpdate = regexp.MustCompile("^UPDATE `(\\w+)` SET .*? WHERE")
+
 // Prepare moves the table into a subquery. SQLite flattens it and tests its
 // condition before any other, so visit also sees the rows that those reject.
 func (c countingConn) Prepare(statement string) (driver.Stmt, error) {
+	statement = countedUpdate.ReplaceAllString(statement, "$0 visit('$1', id) AND ")
 	return c.Conn.Prepare(countedTable.ReplaceAllString(statement, "FROM (SELECT * FROM $1$2 WHERE visit('$1', id)) t"))
 }

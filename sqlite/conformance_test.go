@@ -49,6 +49,9 @@ func target(driverName, settings string) riffletest.Target {
 				UPDATE {t} SET v = old; ALTER TABLE {t} DROP old`,
 			Upsert:  "ON CONFLICT (id) DO UPDATE SET v = excluded.v",
 			Objects: "SELECT name FROM sqlite_schema",
+
+			Coin:        "random() > 0",
+			ForeignKeys: "PRAGMA foreign_keys = ON",
 		},
 		Features:   riffletest.FullJoin | riffletest.PartialIndex | riffletest.IndexCollation | riffletest.RowID | riffletest.Replace,
 		Thorough:   driverName == "sqlite",
@@ -56,6 +59,10 @@ func target(driverName, settings string) riffletest.Target {
 		Keys:       keyTypes,
 		Cases:      slices.Concat(shapeCases, catalogCases),
 		IndexCases: indexCases(),
+
+		ArchiveCases:  archiveCases,
+		JobRefusals:   jobRefusals,
+		RowsReadSoFar: rowsReadSoFar,
 
 		ConnectCounting: riffletest.ConnectSQL(countingPrefix+driverName, sqlite.FromDB),
 		RowsRead:        func(_ *testing.T, _ riffletest.Handle, table string) int { return int(visitsTo(table).Load()) },

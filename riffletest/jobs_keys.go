@@ -1,0 +1,152 @@
+package riffletest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/batch"
+)
+
+func testJobKeys(s jobSuite) {
+	for _, key := range slices.Concat(portableKeys, s.target.Keys) {
+		s.each(key.name(), key.testJobs, transferring)
+	}
+	s.each("composite", testCompositeKey, updating)
+	s.each("orders", testJobOrders, deleting)
+	s.each("rows read", testJobRowsRead, updating)
+	if s.target.lacks(RowID) {
+		s.each("no key", func(f *jobFixture) {
+			f.Exec("CREATE TABLE {t} (id int UNIQUE, n int); INSERT INTO {t} VALUES (1, 0)")
+			f.wantRefused(f.job("1 = 1"), riffle.ErrNotUnique)
+		}, updating)
+		return
+	}
+	for name, columns := range map[string]string{"rowid": "", "primary key with NULLs": ", PRIMARY KEY (k)", "unique key with NULLs": ", UNIQUE (k)"} {
+		s.each(name, func(f *jobFixture) {
+			f.Exec("CREATE TABLE {t} (id int, k int, n int" + columns + ")" +
+				insert("{t}", 20, func(id int) string { return fmt.Sprintf("%d, nullif(%d, 0), 0", id, id%2*(30-id)) }))
+			job := f.job("id % 3 > 0 AND id IN (SELECT id FROM {t})")
+			if f.kind != transferring {
+				f.wantDone(job)
+				return
+			}
+			_, err := f.try(job)
+			f.wantError("rows that nothing tells apart", err, batch.ErrRefused)
+			f.wantEqual("the rows left", len(f.rows("SELECT id FROM {t}")), 20)
+		}, jobKinds...)
+	}
+}
+
+// testJobs walks by a column of the type, and takes its values to another table
+// and from there to another database, whose session has other settings.
+func (k Key) testJobs(f *jobFixture) {
+	sessions := append(slices.Clone(k.Sessions), "", "")
+	near, far := f.Pool(), f.far.Pool()
+	if k.Sessions != nil {
+		near, far = f.Session(sessions[0]), f.far.Session(sessions[1])
+	}
+	key := "required, id"
+	if k.Unindexed {
+		key = "id"
+	}
+	values := slices.Concat(toward(k.Values, true), k.Values)
+	f.must(f.ExecOn(near, fmt.Sprintf("%s; CREATE TABLE {first} (id int NOT NULL, nullable %s NULL, required %[2]s NOT NULL, n int, PRIMARY KEY (%s))", k.Setup, k.Type, key)+
+		insert("{first}", len(values), func(id int) string {
+			if id%5 == 0 {
+				return fmt.Sprintf("%d, NULL, %s, 0", id, values[id-1])
+			}
+			return fmt.Sprintf("%d, %s, %[2]s, 0", id, values[id-1])
+		})))
+	f.far.Exec(k.Setup)
+
+	job := batch.Job{Table: f.sql("{first}"), Where: "1 = 1", Action: batch.Update{Set: "n = n + 1"}, Pace: batch.Pace{Size: 3}}
+	f.finishOn(near, job)
+	f.wantEqual("the rows not changed once", f.rows("SELECT id FROM {first} WHERE n <> 1"), []string{})
+	if k.Seeks {
+		job.Where, job.Pace.Size = "required = "+k.Values[0], 1
+		f.finishOn(near, job)
+		f.must(f.ExecOn(near, "UPDATE {first} SET n = n - 1 WHERE "+job.Where))
+		f.wantEqual("the same with the key held", f.rows("SELECT id FROM {first} WHERE n <> 1"), []string{})
+	}
+
+	// With an argument, every driver reads numbers exactly.
+	const all = "SELECT id, nullable, required, nullable IS NULL FROM %s WHERE id > $1"
+	want := f.rows(fmt.Sprintf(all, "{first}"), 0)
+	job = batch.Job{Table: job.Table, Where: "id > 0", Action: batch.Archive{Into: f.sql("{t}"), Create: true}, OrderBy: "nullable DESC", Pace: batch.Pace{Size: len(values)/2 + 1}}
+	f.finishOn(near, job)
+	f.wantEqual("in the same database", f.rows(fmt.Sprintf(all, "{t}"), 0), want)
+	job.Table, job.Action, job.OrderBy = f.sql("{t}"), f.archive(far, true), ""
+	if k.Invalid {
+		if _, err := f.tryOn(f.Context(), near, job); err == nil {
+			f.Error("the invalid values were taken")
+		}
+		f.wantEqual("after the failure", f.rows(fmt.Sprintf(all, "{t}"), 0), want)
+		return
+	}
+	f.finishOn(near, job)
+	f.wantEqual("in another", f.far.rows(fmt.Sprintf(all, "{a}"), 0), want)
+	f.wantEqual("the rows left", f.rows("SELECT id FROM {first} UNION ALL SELECT id FROM {t}"), []string{})
+}
+
+// testCompositeKey has texts that differ and yet are equal as keys.
+func testCompositeKey(f *jobFixture) {
+	f.Exec("CREATE TABLE {t} (a varchar(9) COLLATE {Folded} NOT NULL, b int NOT NULL, id int NOT NULL, n int, PRIMARY KEY (a, b, id))" +
+		insert("{t}", 40, func(id int) string {
+			return fmt.Sprintf("'%s', %d, %d, 0", []string{"ant", "ANT", "bee", "Ant", "cat"}[id%5], id%4, id)
+		}))
+	for i, where := range []string{"1 = 1", "id % 3 > 0", "a = 'ant'", "b = 1", "a = 'bee' AND b = 2", "a = 'ant' AND id = 20", "a < 'c' AND b <> 1", "a IN ('cat', 'ant')"} {
+		job := f.job(where)
+		job.Pace.Size = 2 + i%4
+		f.wantDone(job)
+		f.Exec("UPDATE {t} SET n = 0")
+	}
+}
+
+// testJobOrders also wants every batch but the last to be full, as it is only if each
+// takes just the rows between its ends.
+func testJobOrders(f *jobFixture) {
+	f.Exec("CREATE TABLE {t} (id int PRIMARY KEY, a int, b int, n int); CREATE INDEX {ix} ON {t} (a, b)")
+	for _, c := range [][2]string{
+		{"a", "1 = 1"}, {"a DESC, b", "id <> 7"}, {"a NULLS FIRST, b DESC NULLS LAST", "1 = 1"}, {"a NULLS LAST, b NULLS LAST, id DESC", "1 = 1"},
+		{"a, b", "a = 1"}, {"a, b", "a IS NULL"}, {"a, b DESC", "b IS NOT NULL"}, {"id DESC", "a > 0"},
+	} {
+		f.Exec("DELETE FROM {t}" + insert("{t}", 30, func(id int) string { return fmt.Sprintf("%d, nullif(%d, 0), nullif(%d, 0), 0", id, id%3, id%4) }))
+		job := f.job(c[1])
+		job.OrderBy = c[0]
+		job.Progress = func(r batch.Result) {
+			if !r.Finished && r.Rows != 4*r.Batches {
+				f.Errorf("%q: %d rows in %d batches", c, r.Rows, r.Batches)
+			}
+		}
+		f.wantDone(job)
+	}
+}
+
+// testJobRowsRead has few values in the key's first column, so that a batch which
+// seeks on that alone reads far too much.
+func testJobRowsRead(f *jobFixture) {
+	const rows, size = 3000, 70
+	f.Exec("CREATE TABLE {t} (a int NOT NULL, id int NOT NULL, n int, PRIMARY KEY (a, id))" +
+		insert("{t}", rows, func(id int) string { return fmt.Sprintf("%d, %d, 0", id%3, id) }) + "{Analyze}")
+	connect := f.target.ConnectCounting
+	if connect == nil {
+		connect = f.target.Connect
+	}
+	conn := f.borrow(f.connectBy(connect, 1).Conn)
+	job, last, total := f.job("n = 0"), 0, 0
+	job.Pace.Size = size
+	job.Progress = func(r batch.Result) {
+		now := f.target.RowsReadSoFar(f.T, conn, job.Table)
+		if r.Batches > 0 {
+			if total += now - last; now-last > 10*size {
+				f.Errorf("batch %d read %d rows", r.Batches, now-last)
+			}
+		}
+		last = now
+	}
+	f.wantEqual("the rows changed", f.finishOn(conn, job).Rows, int64(rows))
+	if total < rows {
+		f.Errorf("the counter saw only %d rows", total)
+	}
+}
