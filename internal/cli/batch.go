@@ -10,7 +10,7 @@ func newBatchCommand() *cobra.Command {
 		Short: "Update, delete or archive many rows in short transactions",
 		Long: `A job walks one table by its key and changes the rows that meet --where, a batch
 at a time. Each batch is a short transaction that checks the condition again. The
-job stops at the row that was last when it began, however many arrive.
+job stops at the last row that met it when the job began, however many arrive.
 
 Each row is changed once. After Ctrl-C, a crash or --max-time, run the same command
 again and it goes on. With --job NAME that is safe even if the job had finished.

@@ -170,9 +170,7 @@ func (b *batchCommand) change(cmd *cobra.Command, db riffle.Database) error {
 		cmd.PrintErrln("The job is not finished; " + goOn + ".")
 	case !result.Finished:
 		return fmt.Errorf("%w\nOnce that is mended, %s", err, goOn)
-	case err != nil:
-		return fmt.Errorf("the job has finished, but: %w", err)
-	case !job.Analyze && result.Batches > 0 && result.Rows+result.Earlier >= manyRows:
+	case err == nil && !job.Analyze && result.Batches > 0 && result.Rows+result.Earlier >= manyRows:
 		b.offerAnalyze(cmd, db)
 	}
 	return err
