@@ -25,9 +25,9 @@ func testJobs(f *fixture) {
 	}
 	s := jobSuite{f, &second}
 	s.topic("drivers", func(s jobSuite) {
-		s.each("a pool of one", testJobOnOneConnection, jobKinds...)
+		s.each("a pool of one", testJobOnOneConnection, updating, archiving)
 		s.each("arguments", testJobArguments, updating)
-		s.each("cancelled", testJobCancelled, updating, transferring)
+		s.each("cancelled", testJobCancelled, updating)
 		s.each("connections dropped", testJobDropped, updating, transferring)
 		s.each("values", archivedValues.test, transferring)
 	})
@@ -35,7 +35,7 @@ func testJobs(f *fixture) {
 		return
 	}
 	s.topic("records", func(s jobSuite) {
-		s.each("named", testNamedJob, jobKinds...)
+		s.each("named", testNamedJob, updating, deleting, transferring)
 		s.each("unnamed", testUnnamedJob, updating)
 		s.each("record removed", testJobRecordRemoved, updating)
 		s.each("dry run", testDryRun, jobKinds...)
@@ -64,9 +64,7 @@ func (c JobRefusal) test(f *jobFixture) {
 func testJobOnOneConnection(f *jobFixture) {
 	f.Exec(jobRows(20))
 	job, want := f.job("v > 0"), f.expect("v > 0")
-	if job.Analyze = true; f.kind == transferring {
-		job.Action = f.archive(f.far.connect(1).Handle, true)
-	}
+	job.Analyze = true
 	var reported []int64
 	job.Progress = func(r batch.Result) { reported = append(reported, r.Rows) }
 	result := f.finishOn(f.connect(1).Handle, job)

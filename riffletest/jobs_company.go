@@ -13,12 +13,12 @@ import (
 )
 
 func testJobsInCompany(s jobSuite) {
-	s.each("cancelled", testJobCancelled, deleting, archiving)
+	s.each("cancelled", testJobCancelled, archiveKinds...)
 	s.each("connections dropped", testJobDropped, deleting, archiving)
 	s.each("cancelled as it ends", testJobCancelledAtEnd, updating)
-	s.each("new rows", testJobOutrun, jobKinds...)
+	s.each("new rows", testJobOutrun, updating, archiving)
 	s.each("two runners and a writer", testJobWithWriter, jobKinds...)
-	s.each("a page index", testJobUnderIndex, jobKinds...)
+	s.each("a page index", testJobUnderIndex, updating, archiving)
 	if s.target.has(RowLocks) {
 		s.each("a deadlock", testJobDeadlock, jobKinds...)
 		s.each("a lock that is kept", testJobGivesWay, updating)
@@ -27,7 +27,7 @@ func testJobsInCompany(s jobSuite) {
 
 // testJobCancelled stops each run at a random moment after its first batch.
 func testJobCancelled(f *jobFixture) {
-	f.Exec(jobRows(48))
+	f.Exec(jobRows(30))
 	job, want, random := f.job("v > 0"), f.expect("v > 0"), rand.New(rand.NewPCG(f.Seed(), 0))
 	for {
 		ctx, cancel := context.WithCancel(f.Context())

@@ -60,7 +60,7 @@ func (k Key) testJobs(f *jobFixture) {
 		})))
 	f.far.Exec(k.Setup)
 
-	job := batch.Job{Table: f.sql("{first}"), Where: "1 = 1", Action: batch.Update{Set: "n = n + 1"}, Pace: batch.Pace{Size: 3}}
+	job := batch.Job{Table: f.sql("{first}"), Where: "1 = 1", Action: batch.Update{Set: "n = n + 1"}, Pace: batch.Pace{Size: len(values)/4*2 + 1}}
 	f.finishOn(near, job)
 	f.wantEqual("the rows not changed once", f.rows("SELECT id FROM {first} WHERE n <> 1"), []string{})
 	if k.Seeks {
@@ -76,7 +76,7 @@ func (k Key) testJobs(f *jobFixture) {
 	job = batch.Job{Table: job.Table, Where: "id > 0", Action: batch.Archive{Into: f.sql("{t}"), Create: true}, OrderBy: "nullable DESC", Pace: batch.Pace{Size: len(values)/2 + 1}}
 	f.finishOn(near, job)
 	f.wantEqual("in the same database", f.rows(fmt.Sprintf(all, "{t}"), 0), want)
-	job.Table, job.Action, job.OrderBy = f.sql("{t}"), f.archive(far, true), ""
+	job.Table, job.Action, job.OrderBy, job.Pace.Size = f.sql("{t}"), f.archive(far, true), "", 0
 	if k.Invalid {
 		if _, err := f.tryOn(f.Context(), near, job); err == nil {
 			f.Error("the invalid values were taken")
@@ -126,7 +126,7 @@ func testJobOrders(f *jobFixture) {
 // testJobRowsRead has few values in the key's first column, so that a batch which
 // seeks on that alone reads far too much.
 func testJobRowsRead(f *jobFixture) {
-	const rows, size = 3000, 70
+	const rows, size = 3000, 90
 	f.Exec("CREATE TABLE {t} (a int NOT NULL, id int NOT NULL, n int, PRIMARY KEY (a, id))" +
 		insert("{t}", rows, func(id int) string { return fmt.Sprintf("%d, %d, 0", id%3, id) }) + "{Analyze}")
 	connect := f.target.ConnectCounting
