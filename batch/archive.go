@@ -20,7 +20,7 @@ func (a Archive) prepare(ctx context.Context, r *runner) (operation, error) {
 		return nil, err
 	}
 	if d.remote {
-		return &transfer{archive{d}}, nil
+		return &transfer{archive{d}, r}, nil
 	}
 	return &archive{d}, nil
 }
@@ -79,7 +79,7 @@ func (a *archive) move(s sqlengine.Session, c *sqlengine.Composer, condition str
 }
 
 // keysAtOnce is few enough for every engine to look each one up.
-const keysAtOnce = 500
+func (a *archive) keysAtOnce() int { return min(500, a.Dialect.Bulk().Params) }
 
 func (a *archive) apply(s sqlengine.Session, run sqlengine.Run, _ *record) (rows int64, err error) {
 	switch {
@@ -124,7 +124,7 @@ func (a *archive) moveKeys(s sqlengine.Session, run sqlengine.Run) (int64, error
 	if err != nil {
 		return 0, err
 	}
-	for some := range slices.Chunk(keys, keysAtOnce) {
+	for some := range slices.Chunk(keys, a.keysAtOnce()) {
 		c := a.source.Compose()
 		among, err := a.source.Among(c, some, a.source.Located)
 		if err != nil {

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -168,6 +169,10 @@ func (d *destination) checkCascades(s sqlengine.Session) error {
 		return nil
 	}
 	children, err := d.source.Dialect.Cascades(s, d.source.Home)
+	if errors.Is(err, sqlengine.ErrCascadesHidden) {
+		return engine.Errorf(ErrRefused, "%w, so deleting from %s might delete rows that are not archived; it needs SELECT on all of %s, and on MariaDB DELETE too",
+			err, d.source.Table, d.source.Schema)
+	}
 	if len(children) > 0 {
 		return engine.Errorf(ErrRefused, "deleting from %s would also delete rows of %s, which are not archived; make that foreign key RESTRICT, and archive those first",
 			d.source.Table, strings.Join(children, ", "))

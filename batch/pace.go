@@ -27,6 +27,9 @@ type pacer struct {
 	replicas []replica
 	size     int
 	began    time.Time
+	// breather is as in [sqlengine.Bulk], and rested is when the last one ended.
+	breather time.Duration
+	rested   time.Time
 	// notBefore is when the next batch may begin.
 	notBefore time.Time
 }
@@ -41,7 +44,7 @@ func newPacer(ctx context.Context, pace Pace, target time.Duration, note func(st
 		return nil, engine.Errorf(riffle.ErrLimit, "a batch of %d rows is above the limit of %d", pace.Size, largestSize)
 	}
 	pace.Target, pace.MaxLag, pace.RetryFor = cmp.Or(pace.Target, target), cmp.Or(pace.MaxLag, 5*time.Second), cmp.Or(pace.RetryFor, 5*time.Minute)
-	p := &pacer{Pace: pace, note: note, began: time.Now()}
+	p := &pacer{Pace: pace, note: note, began: time.Now(), rested: time.Now()}
 	p.resize(firstSize)
 	for i, db := range pace.Replicas {
 		lag, err := sqlengine.LagOf(ctx, db)
@@ -71,7 +74,12 @@ func (p *pacer) done(rows int64, took time.Duration) {
 	if p.RowsPerSecond > 0 {
 		rest = max(rest, time.Duration(min(float64(rows)/p.RowsPerSecond, 1e6)*float64(time.Second))-took)
 	}
-	p.notBefore = time.Now().Add(rest)
+	if p.breather > 0 && time.Since(p.rested) > time.Second {
+		rest = max(rest, p.breather)
+	}
+	if p.notBefore = time.Now().Add(rest); rest >= p.breather {
+		p.rested = p.notBefore
+	}
 }
 
 // wait returns once the next batch may begin, or reports that the run is over.

@@ -124,3 +124,13 @@ func TestRetriesBackOffAndEnd(t *testing.T) {
 		}
 	})
 }
+
+func TestBreathesAfterEachSecond(t *testing.T) {
+	withPacer(t, Pace{Size: 1}, func(p *paced) {
+		p.breather = 100 * time.Millisecond
+		p.work(8, 400*time.Millisecond)
+		if took, want := time.Since(p.began), 3400*time.Millisecond; took != want {
+			p.Errorf("eight batches of 400 ms took %v, want %v", took, want)
+		}
+	})
+}

@@ -67,6 +67,7 @@ func newRunner(ctx context.Context, db riffle.Database, job Job) (*runner, error
 	if r.pacer, err = newPacer(ctx, job.Pace, table.Dialect.Bulk().Target, r.note); err != nil {
 		return nil, err
 	}
+	r.pacer.breather = table.Dialect.Bulk().Breather
 	if r.walker, err = table.Walk(ctx, job.walk(nil)); err != nil {
 		return nil, err
 	}

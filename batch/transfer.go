@@ -16,7 +16,10 @@ import (
 // commits leaves them in both. So the destination records which keys it took for
 // which step, and gives them up if the source comes with that step again, and
 // still has the rows.
-type transfer struct{ archive }
+type transfer struct {
+	archive
+	job *runner
+}
 
 func (*transfer) needsRecord() bool { return true }
 
@@ -45,14 +48,17 @@ func (t *transfer) reads() []string {
 	})
 }
 
-// An INSERT is sent once it has so many values or bytes, which bounds the memory.
-const (
-	valuesAtOnce = 2000
-	bytesAtOnce  = 1 << 20
-)
+// bytesAtOnce is the size at which an INSERT is sent, which bounds the memory.
+const bytesAtOnce = 1 << 20
 
 func (t *transfer) apply(from sqlengine.Session, run sqlengine.Run, rec *record) (int64, error) {
 	l, to := t.ledger(rec), t.Session(from.Context())
+	if rec.step == 1 && t.Qualified() == t.source.Qualified() {
+		// Only the source's own database can have a record that is so new.
+		if own, _ := (ledger{t.Located, t.job.ledger.name}).read(to); own != nil && own.ID == rec.ID { // any failure comes again below
+			return 0, engine.Errorf(ErrRefused, "%s is both the source and the destination, under two addresses", t.Table)
+		}
+	}
 	receipt, err := l.read(to)
 	if receipt == nil && err == nil {
 		receipt, err = l.begin(to, &record{ID: rec.ID})
@@ -75,7 +81,7 @@ func (t *transfer) apply(from sqlengine.Session, run sqlengine.Run, rec *record)
 			return err
 		}
 		if receipt.CopiedFor == rec.step {
-			for some := range slices.Chunk(receipt.Copied, keysAtOnce) {
+			for some := range slices.Chunk(receipt.Copied, t.keysAtOnce()) {
 				if err := t.undo(from, to, some); err != nil {
 					return err
 				}
@@ -126,7 +132,7 @@ func (t *transfer) undo(from, to sqlengine.Session, keys [][]byte) error {
 
 // copy locks the rows of a run and puts them into the destination as they arrive.
 func (t *transfer) copy(from, to sqlengine.Session, run sqlengine.Run) (keys [][]byte, err error) {
-	c, size := t.Compose(), 0
+	c, size, params := t.Compose(), 0, t.Dialect.Bulk().Params
 	var rows []string
 	unique := t.source.UniqueKey()
 	flush := func() error {
@@ -153,7 +159,7 @@ func (t *transfer) copy(from, to sqlengine.Session, run sqlengine.Run) (keys [][
 			row[i], size = fmt.Sprintf(p.to.Write, c.Bind(value.Any())), size+value.Len()
 		}
 		keys, rows = append(keys, slices.Clone(key)), append(rows, "("+strings.Join(row, ", ")+")")
-		if len(rows)*len(row) < valuesAtOnce && size < bytesAtOnce {
+		if len(rows)*len(row) < params && size < bytesAtOnce {
 			return nil
 		}
 		return flush()
@@ -176,7 +182,7 @@ func checkCarried(field *sqlengine.Field, value *sqlengine.Value, uniqueKey []st
 }
 
 func (t *transfer) deleteKeys(s sqlengine.Session, table *sqlengine.Located, keys [][]byte) (total int64, err error) {
-	for some := range slices.Chunk(keys, keysAtOnce) {
+	for some := range slices.Chunk(keys, t.keysAtOnce()) {
 		c := table.Compose()
 		among, err := t.source.Among(c, some, table)
 		if err != nil {

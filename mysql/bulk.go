@@ -27,7 +27,7 @@ const inUTC = "time_zone = '+00:00'"
 
 func (d *dialect) Bulk() *sqlengine.Bulk {
 	return &sqlengine.Bulk{
-		Target: 250 * time.Millisecond,
+		Target: 250 * time.Millisecond, Params: 2000,
 		// While a batch waits for one row, the application waits for all its others.
 		Begin: []string{"SET @riffle_patience = @@innodb_lock_wait_timeout, innodb_lock_wait_timeout = 1"},
 		End:   []string{"SET innodb_lock_wait_timeout = @riffle_patience"},
@@ -127,7 +127,18 @@ func (*dialect) Safety(s sqlengine.Session, table sqlengine.Home) (safety sqleng
 	return safety, err
 }
 
+// Cascades fails for a user from whom the catalog could hide one in the table's own
+// database. To ask about a table that does not exist shows the privileges on them all.
 func (d *dialect) Cascades(s sqlengine.Session, table sqlengine.Home) (children []string, err error) {
+	absent := d.qualified(sqlengine.Home{Schema: table.Schema, Table: "riffle_no_such_table"})
+	probe := "SHOW CREATE TABLE "
+	if d.mariaDB {
+		probe = "EXPLAIN DELETE FROM " // SELECT is not enough there
+	}
+	err = s.Query(probe+absent, nil, func(sqlengine.Rows) error { return nil })
+	if number, _ := errorCode(err); slices.Contains(privilegeErrors, number) {
+		return nil, sqlengine.ErrCascadesHidden
+	}
 	var child string
 	err = s.Each("SELECT DISTINCT TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE DELETE_RULE = 'CASCADE' AND UNIQUE_CONSTRAINT_SCHEMA = "+
 		literal(table.Schema)+" AND REFERENCED_TABLE_NAME = "+literal(table.Table)+d.traits.AllRows, nil, []any{&child}, func() { children = append(children, child) })

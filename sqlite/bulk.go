@@ -11,6 +11,9 @@ import (
 var bulk = sqlengine.Bulk{
 	// A transaction holds up every other writer.
 	Target: 50 * time.Millisecond,
+	// The busy handler sleeps for up to 100 ms.
+	Breather: 110 * time.Millisecond,
+	Params:   128,
 	// The destination's own ON CONFLICT could drop a row.
 	Copy: "INSERT OR ABORT INTO", Put: "INSERT OR ABORT INTO",
 	// Each is a file, with a log of its own.

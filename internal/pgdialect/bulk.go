@@ -13,7 +13,7 @@ import (
 )
 
 var bulk = sqlengine.Bulk{
-	Target: 250 * time.Millisecond,
+	Target: 250 * time.Millisecond, Params: 2000,
 	// It gives way before the server would look for a deadlock, and choose another victim.
 	Begin: []string{"SET LOCAL lock_timeout = '500ms'"},
 	Carry: []string{"SELECT set_config('DateStyle', 'ISO', true), set_config('IntervalStyle', 'postgres', true), set_config('extra_float_digits', '3', true), " +

@@ -1,6 +1,9 @@
 package sqlengine
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // Batching is what a [Dialect] knows of changing and moving rows in bulk. Tables are
 // given by their [Home].
@@ -39,10 +42,18 @@ const (
 	Durable
 )
 
+// ErrCascadesHidden is the failure of [Batching.Cascades] for want of privileges.
+var ErrCascadesHidden = errors.New("this user cannot see all the foreign keys")
+
 // Bulk holds the spellings of bulk work.
 type Bulk struct {
 	// Target is how long a transaction can last without being in others' way.
 	Target time.Duration
+	// Breather, if not zero, is how long to rest after each second, for the sake of
+	// writers who only poll for the lock.
+	Breather time.Duration
+	// Params is how many parameters a statement can have before they cost more each.
+	Params int
 	// Begin are the first statements of each transaction, and Carry follow them where
 	// values pass through the client. End undoes what of Begin would outlast it.
 	Begin, Carry, End []string

@@ -145,7 +145,7 @@ func (f *folding) beginRound(s Session, state *indexState) (backlog int64, err e
 }
 
 func (ix *pageIndex) checkNoNulls(s Session) error {
-	return brokenIfRefused(ix.Layout.refuseNulls(s, ix.dialect))
+	return brokenIfRefused(ix.refuseNulls(s, ix.dialect))
 }
 
 func (l *Layout) refuseNulls(s Session, dialect Dialect) error {
