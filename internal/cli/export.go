@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"os"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -122,7 +120,6 @@ func (e *exportCommand) run(cmd *cobra.Command) (err error) {
 	if err := cmp.Or(e.checkOutput(cmd), e.check(cmd)); err != nil {
 		return err
 	}
-	collectLessOften()
 	key := newKey() // only a checkpoint takes a range out of the process
 	var checkpoint *export.Checkpoint
 	if e.checkpoint != "" {
@@ -145,15 +142,6 @@ func (e *exportCommand) run(cmd *cobra.Command) (err error) {
 		}
 		return err
 	})
-}
-
-// collectLessOften spends some memory on speed: drivers allocate for every value, and
-// the live heap is so small that the collector would hardly rest.
-func collectLessOften() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(48 << 20)
-	}
 }
 
 // write runs the job, and returns what to tell of it beside any error.
