@@ -18,6 +18,7 @@ import (
 	sqlitecodes "modernc.org/sqlite/lib"
 
 	"github.com/riffle-db/riffle"
+	"github.com/riffle-db/riffle/internal/wholefile"
 	"github.com/riffle-db/riffle/sqlite"
 )
 
@@ -109,11 +110,7 @@ func checkReadable(path string) error {
 // OpenSQLiteFile opens path, whatever characters it holds, with the given SQLite
 // URI parameters and driver parameters.
 func OpenSQLiteFile(path string, parameters url.Values) (*sql.DB, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/")
+	rooted := "/" + strings.TrimPrefix(filepath.ToSlash(wholefile.Resolve(path)), "/")
 	uri := url.URL{Scheme: "file", Path: rooted, RawQuery: parameters.Encode()}
 	return sql.Open("sqlite", uri.String())
 }

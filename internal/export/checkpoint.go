@@ -36,6 +36,8 @@ type position struct {
 	CRC      uint32       `json:"crc32c"`
 	Rest     riffle.Range `json:"rest"`
 	Finished bool         `json:"finished"`
+	// Stopped means that the job cut the file at Bytes, so any more are not its own.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // record is the JSON in a checkpoint file. Rest itself tells whether the statement
@@ -116,7 +118,7 @@ func (c *Checkpoint) load() (*record, error) {
 // save writes the file whole, with a place of [wholefile.Write].
 func (c *Checkpoint) save(r record, place func(draft, path string) error) error {
 	r.Check = r.digest()
-	err := wholefile.Write(resolve(c.path), 0o600, func(file *os.File) error {
+	err := wholefile.Write(wholefile.Resolve(c.path), 0o600, func(file *os.File) error {
 		encoder := json.NewEncoder(file)
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(r)
@@ -129,8 +131,8 @@ func (c *Checkpoint) save(r record, place func(draft, path string) error) error 
 
 // relative spells a path so that it holds if the file moves with the checkpoint.
 func (c *Checkpoint) relative(path string) string {
-	path = resolve(path)
-	if near, err := filepath.Rel(filepath.Dir(resolve(c.path)), path); err == nil {
+	path = wholefile.Resolve(path)
+	if near, err := filepath.Rel(filepath.Dir(wholefile.Resolve(c.path)), path); err == nil {
 		path = near
 	}
 	return strings.ToValidUTF8(filepath.ToSlash(path), "?")

@@ -82,7 +82,9 @@ func (e *csvEncoder) appendText(text, value []byte) []byte {
 		return appendQuoted(text, "'", value)
 	// Some readers trim a bare field, and psql takes \. for the end of the data.
 	case len(value) == 0, value[0] <= ' ', value[len(value)-1] <= ' ',
-		string(value) == e.null, string(value) == `\.`, breaksField(value):
+		string(value) == e.null, string(value) == `\.`, breaksField(value),
+		// An import may split on these as well, and find a formula after one.
+		!e.raw && bytes.ContainsAny(value, ";\t"):
 		return appendQuoted(text, "", value)
 	}
 	return append(text, value...)
@@ -124,7 +126,7 @@ func isFormula(value []byte) bool {
 		case '-':
 			return !negativeNumber.Match(rest)
 		}
-		if r != '\'' && !unicode.IsSpace(r) {
+		if r != '\'' && r != 0 && r != '\uFEFF' && !unicode.IsSpace(r) {
 			break
 		}
 		rest = rest[size:]

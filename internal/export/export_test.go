@@ -81,6 +81,15 @@ func TestGatherDropsAbandonedRows(t *testing.T) {
 	}
 }
 
+func TestHiddenFormulasAreGuarded(t *testing.T) {
+	e, _ := Format{Name: CSV}.encoder([]riffle.Column{{Name: "a"}})
+	for text, want := range map[string]string{"x;=1": `"x;=1"`, "x\t=1": "\"x\t=1\"", "\x00=1": "\"'\x00=1\"", "\uFEFF=1": "\"'\uFEFF=1\""} {
+		if got, _ := e.appendRow(nil, []connect.Cell{{Kind: connect.Text, Data: []byte(text)}}); string(got) != want+"\n" {
+			t.Errorf("%q is written as %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestAnyTextReadsBack(t *testing.T) {
 	columns := []riffle.Column{{Name: "a"}}
 	rapid.Check(t, func(t *rapid.T) {

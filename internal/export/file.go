@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/riffle-db/riffle/internal/wholefile"
 )
@@ -58,8 +57,9 @@ func (j Job) ToFile(ctx context.Context, out File) error {
 		return err
 	}
 	defer old.Close()
-	return wholefile.Write(resolve(out.Path), info.Mode().Perm(), write, func(draft, path string) error {
-		_ = old.Close() // Windows replaces no open file
+	return wholefile.Write(wholefile.Resolve(out.Path), info.Mode().Perm(), write, func(draft, path string) error {
+		_ = os.Chmod(draft, info.Mode().Perm()) // undoes the umask, where modes can be set
+		_ = old.Close()                         // Windows replaces no open file
 		return os.Rename(draft, path)
 	})
 }
@@ -88,20 +88,6 @@ func checkRegular(path string) error {
 	return nil
 }
 
-// resolve returns an absolute path without links, as far as the file or its folder exists.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		path = filepath.Join(folder, filepath.Base(path))
-	}
-	return path
-}
-
 // SameFile reports that two paths lead to one file, or would once it is created.
 func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
@@ -109,5 +95,5 @@ func SameFile(a, b string) bool {
 	if errA == nil && errB == nil {
 		return os.SameFile(infoA, infoB)
 	}
-	return resolve(a) == resolve(b)
+	return wholefile.Resolve(a) == wholefile.Resolve(b)
 }

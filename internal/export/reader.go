@@ -68,6 +68,10 @@ func (r *reader) scan(row riffle.Row) (line, error) {
 	return line{start, len(r.text)}, r.refusal
 }
 
+// shortRange is the length beyond which a range shows long keys. A batch holds one
+// for each row, whether or not it is written.
+const shortRange = 400
+
 // read returns the first batch of a range, and whether that is all of it. The chunk's
 // rest is what is left of that range. query is r.query, perhaps in a snapshot.
 func (r *reader) read(ctx context.Context, query *riffle.Query[line], within riffle.Range, most int) (_ chunk, last bool, _ error) {
@@ -89,7 +93,7 @@ func (r *reader) read(ctx context.Context, query *riffle.Query[line], within rif
 		case err == nil:
 			c := chunk{gather(r.text, batch.Rows), len(batch.Rows), batch.Rest()}
 			if c.rows == r.asked {
-				r.size.saw(c.rows, len(c.text))
+				r.size.saw(c.rows, len(c.text)+c.rows*max(len(c.rest)-shortRange, 0))
 			}
 			return c, batch.Last, nil
 		case errors.Is(err, errTooWide):

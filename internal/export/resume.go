@@ -102,8 +102,14 @@ func (o *output) open(ctx context.Context) error {
 	if err != nil || o.saved.Finished {
 		return err
 	}
-	wholefile.Sweep(resolve(o.checkpoint.path))
-	wholefile.SyncName(resolve(o.out.Path))
+	wholefile.Sweep(wholefile.Resolve(o.checkpoint.path))
+	wholefile.SyncName(wholefile.Resolve(o.out.Path))
+	if o.saved.Stopped {
+		o.saved.Stopped = false
+		if err := o.checkpoint.save(o.saved, os.Rename); err != nil {
+			return err
+		}
+	}
 	o.written, o.settled = o.saved.position, o.saved.position
 	return o.file.Truncate(o.saved.Bytes)
 }
@@ -175,6 +181,8 @@ func (o *output) verify(ctx context.Context) error {
 		return o.notAsLeft(fmt.Sprintf("has %d bytes of the %d that were written", info.Size(), o.saved.Bytes))
 	case info.Size() > o.saved.Bytes && o.saved.Finished:
 		return o.notAsLeft("has grown since the export finished")
+	case info.Size() > o.saved.Bytes && o.saved.Stopped:
+		return o.notAsLeft("has grown since the export stopped")
 	case o.saved.Bytes == 0 && !o.out.Overwrite:
 		opening := o.encoder().opening()
 		found := make([]byte, min(info.Size(), int64(len(opening))))
@@ -245,6 +253,7 @@ func (o *output) finish(failure error) error {
 	}
 	// The file ends with a whole row, and on a full disk the checkpoint may find room.
 	if o.checkInPlace(o.settled) == nil && o.file.Truncate(o.settled.Bytes) == nil {
+		o.settled.Stopped = true
 		_ = o.save(o.settled) // the one before still holds
 	}
 	return failure

@@ -2,6 +2,7 @@ package export
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"sync"
 	"time"
@@ -101,6 +102,9 @@ func (e *export) cut(ctx context.Context, rest riffle.Range, begin func(part rif
 			part, err = first(e.readers[0].query.Ranges(ctx, riffle.Walk{Range: rest}, rows, e.Args...))
 			return err
 		})
+		if errors.Is(err, riffle.ErrTimeout) && e.size.timedOut(rows) {
+			continue
+		}
 		if err == nil {
 			err = begin(part, rows)
 		}

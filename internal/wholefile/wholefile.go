@@ -48,7 +48,7 @@ func Add(draft, path string) error {
 
 // SyncName makes the directory entry of path durable, on systems that can.
 func SyncName(path string) {
-	if directory, err := os.Open(filepath.Dir(path)); err == nil {
+	if directory, err := os.Open(filepath.Dir(Resolve(path))); err == nil {
 		_ = directory.Sync()
 		_ = directory.Close()
 	}
@@ -57,7 +57,7 @@ func SyncName(path string) {
 // Sweep removes, as far as it can, the drafts of path that killed processes left.
 // No other process may be writing path.
 func Sweep(path string) {
-	entries, _ := os.ReadDir(filepath.Dir(path))
+	entries, _ := os.ReadDir(filepath.Dir(Resolve(path)))
 	for _, entry := range entries {
 		if random, ok := strings.CutPrefix(entry.Name(), filepath.Base(path)+draftMark); ok && len(random) == draftRandom {
 			_ = os.Remove(path + draftMark + random)
