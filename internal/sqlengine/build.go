@@ -18,7 +18,7 @@ const (
 	largestSpacing  = 1_000_000
 )
 
-const buildAttempts = 5
+const buildAttempts = 8
 
 // blueprint is a page index that is yet to be created.
 type blueprint struct {
@@ -102,11 +102,18 @@ func (db *Database) BuildIndex(ctx context.Context, spec engine.IndexSpec) (engi
 		if err == nil {
 			return b.indexHandle, nil
 		}
-		if attempt == buildAttempts || !errors.Is(err, engine.ErrIndexUnfit) && !errors.Is(err, engine.ErrStatement) && !isStatementFault(err) {
+		if attempt == buildAttempts || !b.mayBeContested(s, err) {
 			return nil, err
 		}
 		s.rest(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
 	}
+}
+
+// mayBeContested reports a failure that another build's DDL could explain.
+func (b *blueprint) mayBeContested(s Session, err error) bool {
+	return errors.Is(err, engine.ErrIndexUnfit) || errors.Is(err, errRaced) || errors.Is(err, errRestamped) ||
+		!errors.Is(err, engine.ErrCannotIndex) && !errors.Is(err, engine.ErrConfig) && s.ctx.Err() == nil &&
+			(errors.Is(s.classified(err), engine.ErrStatement) || isStatementFault(err) || b.dialect.Transient(err))
 }
 
 // create leaves an intact index as it is, and replaces any other.
